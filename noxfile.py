@@ -88,8 +88,9 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Run ruff on everything and mypy on the source."""
+    """Run ruff on everything, and mypy and import-linter on the source."""
     install(session, "[lint]")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    session.run("lint-imports")

@@ -17,8 +17,10 @@ def large_store(folder: Path) -> None:
     """The reference cells over and over, as if from other machines."""
     reference, store = list(Store(paths.REFERENCE).records()), Store(folder)
     for number, record in zip(range(CELLS), itertools.cycle(reference)):
-        machine = record.machine.model_copy(update={"cpu": f"CPU {number // len(reference)}"})
-        store.put(record.model_copy(update={"key": f"{number:016x}", "machine": machine}))
+        cpu = f"CPU {number // len(reference)}"
+        machine = record.experiment.machine.model_copy(update={"cpu": cpu})
+        experiment = record.experiment.model_copy(update={"machine": machine})
+        store.put(record.model_copy(update={"key": experiment.key, "experiment": experiment}))
 
 
 def time_all() -> None:

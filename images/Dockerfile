@@ -9,17 +9,18 @@ ARG BASE=debian:bookworm-slim
 
 # Empty for CPU. It comes first so that the releases of one CUDA generation share it.
 FROM ${BASE} AS cuda
-COPY --chown=65534:65534 cuda /opt/cuda
+COPY cuda /opt/cuda
 
 FROM cuda AS python
-COPY --chown=65534:65534 python /opt/python
+COPY python /opt/python
 
 FROM python AS env
-COPY --chown=65534:65534 env /opt/env
+COPY env /opt/env
 ENV PATH=/opt/env/bin:/opt/cuda/bin:/usr/local/bin:/usr/bin:/bin \
     LD_LIBRARY_PATH=/opt/cuda/lib:/opt/env/libraries \
     XLA_FLAGS=--xla_gpu_cuda_data_dir=/opt/cuda \
     HOME=/tmp
+# Root owns the environment, so that nothing which runs in it can change it.
+RUN ["env", "HOME=/root", "python", "-I", "/opt/env/selfcheck.py"]
 USER 65534:65534
-RUN ["python", "-I", "/opt/env/selfcheck.py"]
 CMD ["python"]

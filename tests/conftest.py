@@ -9,6 +9,7 @@ import psutil
 import pytest
 from hypothesis import settings
 
+from fake import World
 from tfmatrix.backends import engine
 from tfmatrix.errors import Failure
 
@@ -28,6 +29,7 @@ class User:
         self.folder.mkdir()
         self.results = root / "results"
         self.env = os.environ | {"TFMATRIX_RESULTS": str(self.results)}
+        self.prefix = []  # a command to run it under
 
     def write(self, name, text):
         (self.folder / name).write_text(textwrap.dedent(text))
@@ -44,7 +46,7 @@ class User:
     def start(self, verb, *words):
         where = ["--backend=local", "--device=cpu"] if verb in (*MEASURING, "build") else []
         return subprocess.Popen(
-            [sys.executable, "-m", "tfmatrix", verb, *where, *map(str, words)],
+            [*self.prefix, sys.executable, "-m", "tfmatrix", verb, *where, *map(str, words)],
             cwd=self.folder,
             env=self.env,
             text=True,
@@ -82,6 +84,18 @@ class User:
 @pytest.fixture
 def user(tmp_path):
     return User(tmp_path)
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch, capsys):
+    return World(tmp_path, monkeypatch, capsys)
+
+
+@pytest.fixture(params=["local", "docker"])
+def backend(request):
+    if request.param == "docker":
+        request.getfixturevalue("docker_api")
+    return request.param
 
 
 @pytest.fixture

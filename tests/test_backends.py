@@ -1,19 +1,28 @@
 import ctypes
+import gc
+import socket
 from types import SimpleNamespace
 
 import pytest
 
 from helpers import SLOW
 from tfmatrix.backends import engine, machine
-from tfmatrix.errors import UsageError
+from tfmatrix.errors import Failure, UsageError
+from tfmatrix.model.machine import Gpu
+from tfmatrix.model.states import Device
+from tfmatrix.releases import catalogue, spec
+from tfmatrix.releases.targets import Target
+from tfmatrix.run import matrix
 from tfmatrix.worker import nvml
+from tfmatrix.worker.protocol import Result
+from tfmatrix.workloads import scenario
 
 
-def test_shares_keep_hyperthreads_together():
+def test_core_sets_keep_hyperthreads_together():
     listing = "0-7\n" + "\n".join(f"{n % 4},{n % 4 + 4}" for n in range(8))
-    assert machine.shares(listing, 2) == [(0, 4, 1, 5), (2, 6, 3, 7)]
+    assert machine.core_sets(listing, 2) == [(0, 4, 1, 5), (2, 6, 3, 7)]
     with pytest.raises(UsageError, match="there are 4"):
-        machine.shares(listing, 5)
+        machine.core_sets(listing, 5)
 
 
 def test_an_emulated_cpu_is_never_timed():
@@ -52,11 +61,11 @@ def test_gpu_readings_leave_out_what_was_in_use_before(monkeypatch):
         nvmlDeviceGetMemoryInfo=lambda _, sizes: fill(sizes, 2, next(used)),
     )
     monkeypatch.setattr(nvml, "_library", lambda: double)
-    child = SimpleNamespace(sample={})
-    with nvml.watching({"card": "a double"}, child) as watch:
+    result = Result()
+    with nvml.watching("a double", result) as watch:
         watch.look()
         watch.look()
-    assert child.sample == {"gpu_utilisation": 35, "gpu_memory": 600}
+    assert result == Result(gpu_utilisation=35, gpu_memory=600)
 
 
 def test_a_container_is_confined_and_then_gone(user, docker_api):
@@ -78,3 +87,32 @@ def test_only_auto_falls_back(user):
     user.run("doctor", "--backend=docker", status=2)
     assert user.json("doctor")["back end"] == "local"
     assert "back end: local, because no Docker engine answers" in user.err
+
+
+@pytest.mark.parametrize("stale", [False, True], ids=["no socket", "nobody listening"])
+def test_an_engine_that_does_not_answer_leaves_no_socket_open(tmp_path, monkeypatch, stale):
+    """An unclosed one warns when it is collected, which would fail whichever test then ran."""
+    monkeypatch.chdir(tmp_path)
+    if stale:
+        with socket.socket(socket.AF_UNIX) as left_behind:
+            left_behind.bind("s")
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/s")
+    with pytest.raises(Failure, match="no Docker engine answers"):
+        engine.connect()
+    gc.collect()
+
+
+def test_auto_fills_what_a_card_cannot_run_with_cpu_cells():
+    ampere = Gpu(name="A100", capability=8.0, memory_mb=1, driver="550.1")
+    targets = [
+        Target(r, "x86_64", Device.CPU) for r in spec.select("2.0,2.9", catalogue.snapshot())
+    ]
+
+    def devices(name, device=None, place=matrix.place):
+        workload = scenario.load(scenario.packaged()[name])
+        return [target.device for target in place(ampere, workload, targets, device)]
+
+    assert devices("recompile") == ["cpu", "gpu"]
+    assert devices("recompile", place=matrix.place_together) == ["cpu", "cpu"]
+    assert devices("recompile", Device.GPU) == devices("graph-mode-no-cudnn") == ["gpu", "gpu"]
+    assert devices("validation-overhead") == ["cpu", "cpu"]

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -14,6 +16,8 @@ from tfmatrix.cli import main
         ("matrix recompile --metric time", "is for scripts"),
         ("matrix recompile --threshold 0.9", "above 1"),
         ("matrix --with tensorflow==2.9", "choose TensorFlow with --tf"),
+        ("matrix --with intel-tensorflow", "would replace TensorFlow"),
+        ("matrix --backend podman", "is not one of auto, local, docker"),
         ("matrix --shard 3/2", "not a shard"),
         ("matrix --tf 1.15 --python 3.10 --backend local", "no wheel for Python 3.10"),
         ("matrix --tf 1.15 --jobs 99999 --backend local --device cpu", "a core for each job"),
@@ -46,3 +50,35 @@ def test_new_never_overwrites(user):
     user.write("mine.py", "precious = 1")
     user.run("new", "mine", status=2)
     assert (user.folder / "mine.py").read_text() == "precious = 1"
+
+
+@pytest.mark.parametrize(
+    "target",
+    ["s.py", "helper.py", "link", "rows.csv", "../data/a.txt", "old.txt", ".env", "extensionless",
+     "../results/cells.jsonl.gz", "../results/matrix/any.json"],
+)  # fmt: skip
+def test_output_overwrites_no_input_and_no_result(world, target):
+    for name in ("helper.py", "rows.csv", "../data/a.txt", "old.txt", ".env", "extensionless"):
+        world.write(name, "x = 1")
+    world.run("matrix", world.write("s.py", "import helper; open('rows.csv')"), "--tf=2.9")
+    (world.folder / "link").symlink_to("s.py")
+    before = {path: path.read_bytes() for path in world.folder.parent.rglob("*") if path.is_file()}
+    script = "extensionless" if target == "extensionless" else "s.py"
+    options = ["--from=old.txt", "--to=2.9", "--data=../data", f"--output={target}"]
+    world.run("check", script, *options, status=2)
+    assert "would overwrite" in world.err
+    if "results" in target or target.endswith(".py"):
+        world.run("report", f"--output={target}", status=2)
+    assert {p: p.read_bytes() for p in world.folder.parent.rglob("*") if p.is_file()} == before
+
+
+@pytest.mark.parametrize(
+    "reader", ["2>&1 | true", ">&-", ">&- 2>&-", "--output=/dev/stdout | true"]
+)
+def test_a_failing_check_exits_1_whoever_reads_it(user, reader):
+    user.write("s.py", "raise ValueError")
+    check = "check s.py --from=1.15 --to=1.15 --backend=local --device=cpu"
+    command = ["bash", "-o", "pipefail", "-c", f'"$0" -m tfmatrix {check} {reader}', sys.executable]
+    done = subprocess.run(command, cwd=user.folder, env=user.env, capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert list(user.results.glob("comparison/*.error.json"))

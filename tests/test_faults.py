@@ -20,6 +20,7 @@ import pytest
 
 from helpers import SLOW, STEADY, record
 from tfmatrix.backends.local import LocalBackend
+from tfmatrix.model.states import Device
 from tfmatrix.releases import spec
 from tfmatrix.releases.resolve import lock_for
 from tfmatrix.releases.targets import Target
@@ -30,7 +31,7 @@ OWN = "--with=tqdm==4.50.0"  # an environment that no other test uses
 
 
 def own_environment():
-    return lock_for(Target(spec.resolve_one("1.15"), "x86_64", "cpu", packages=(OWN[7:],)))
+    return lock_for(Target(spec.resolve_one("1.15"), "x86_64", Device.CPU, packages=(OWN[7:],)))
 
 
 def stalling(user):
@@ -57,6 +58,7 @@ def test_misbehaving_scenarios_cost_one_cell_each(user):
         TF,
         "--timeout=1.5",
         "--memory=400M",
+        "--no-isolation",  # so that a sample can tell the test its process
         status=1,
     )
     assert [cell["verdict"] for cell in cells] == ["error"] * 3 + ["unaffected"]
@@ -107,6 +109,16 @@ def test_an_install_that_is_killed_or_damaged_is_made_again(user):
     shutil.rmtree(folder / "lib/python3.7/site-packages/numpy/core")
     assert user.json("matrix", user.scenario("s", SLOW), TF, OWN)[0]["verdict"] == "affected"
     assert "rebuilding it" in user.err
+    built = (folder / ".ready").stat().st_mtime_ns
+    (user.folder / "lib").mkdir()
+    user.write("lib/numpy.py", "raise ImportError('not this one')")
+    for setting, cause in (("PYTHONPATH", "not this one"), ("PYTHONHOME", "encodings")):
+        (cell,) = user.json(
+            "matrix", "s.py", TF, OWN, f"--env={setting}={user.folder}/lib", status=1
+        )
+        assert f"with {setting} set" in cell["reason"]
+        assert cause in cell["reason"]
+    assert (folder / ".ready").stat().st_mtime_ns == built  # a failure to start is no damage
     backend.remove(lock)
 
 
@@ -178,7 +190,9 @@ def test_two_runs_at_once_do_not_time_over_each_other(user):
     body += "    print('{}', os.getpid(), file=out), time.sleep(0.01), lap()"
     with contextlib.ExitStack() as stack:
         names = [user.scenario(name, body.format(log, name)) for name in "ab"]
-        hosts = [stack.enter_context(user.start("matrix", name, TF)) for name in names]
+        hosts = [
+            stack.enter_context(user.start("matrix", name, TF, "--no-isolation")) for name in names
+        ]
         assert [host.wait(300) for host in hosts] == [0, 0]
     stretches = [sample for sample, _ in itertools.groupby(log.read_text().splitlines())]
     assert len(stretches) == len(set(stretches)) >= 6

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tfmatrix.backends import local
+from tfmatrix.model.states import Device
 from tfmatrix.releases import spec
 from tfmatrix.releases.resolve import lock_for
 from tfmatrix.releases.targets import Target
@@ -45,7 +46,9 @@ def test_the_card_is_used_waited_for_and_watched(user, backend):
 def test_cudnn_kernels_are_seen(user):
     (cell,) = user.json("matrix", "graph-mode-no-cudnn", "--tf=2.9", "--device=gpu")
     assert cell["evidence"]["control"]["cudnn_rnn"] is True
-    assert cell["verdict"] in ("affected", "unaffected")
+    # TensorFlow's maintainers confirmed this one as intended.
+    assert cell["evidence"]["suspect"]["cudnn_rnn"] is False
+    assert (cell["verdict"], cell["reason"]) == ("affected", "it ran without cudnn_rnn")
 
 
 @pytest.mark.gpu
@@ -58,7 +61,7 @@ def test_the_gpu_reports_run(user):
 @pytest.mark.cuda_build
 def test_the_self_check_fails_without_any_one_library(user, tmp_path):
     user.run("build", "--tf=2.9", "--device=gpu")
-    lock = lock_for(Target(spec.resolve_one("2.9"), "x86_64", "gpu"))
+    lock = lock_for(Target(spec.resolve_one("2.9"), "x86_64", Device.GPU))
     folder, cuda, copy = (
         Path(local.LocalBackend().where(lock)),
         local._cuda(lock),

@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -15,14 +16,14 @@ from tfmatrix.errors import UsageError
 
 def test_jobs_get_disjoint_cores_and_record_their_share(user):
     try:
-        shares = machine.shares(LocalBackend().shell(machine.LIST_CORES), 2)
+        shares = machine.core_sets(LocalBackend().shell(machine.LIST_CORES), 2)
     except UsageError as reason:
         pytest.skip(str(reason))
     log = user.folder.parent / "cores"
     user.scenario(
         "s", f"print(sorted(os.sched_getaffinity(0)), file=open('{log}', 'a', 1))\n{SLOW}"
     )
-    cells = user.json("matrix", "s.py", "--tf=1.14,1.15", "--jobs=2")
+    cells = user.json("matrix", "s.py", "--tf=1.14,1.15", "--jobs=2", "--no-isolation")
     assert set(log.read_text().splitlines()) == {str(sorted(share)) for share in shares}
     assert [(c["verdict"], c["machine"]["share"]) for c in cells] == [
         ("affected", len(shares[0]))
@@ -57,6 +58,7 @@ def test_a_lost_dask_workers_cell_runs_again(user):
             "matrix",
             *(user.scenario(n, body) for n in "abcd"),
             "--tf=1.15",
+            "--no-isolation",  # so that the samples can tell the test where they run
             f"--scheduler={address}",
         ]
         with user.start(*command, "--json") as host:
@@ -70,3 +72,12 @@ def test_a_lost_dask_workers_cell_runs_again(user):
         user.wait_until_gone([busy])
         user.run(*command)
         assert "reusing 4 stored cells" in user.err
+        user.write(".env", "PASSWORD=plum-tree-cobalt")
+        user.write(
+            "s.py", "import os, sys\nraise ValueError(os.listdir(), sys.argv, os.environ['A'])"
+        )
+        secrets = ["--env=A=otter-anvil", "--", "--key", "walrus-mango"]
+        (cell,) = user.json("matrix", "s.py", *command[-3::2], *secrets, status=1)
+        assert ("s.py" in cell["reason"], ".env" in cell["reason"]) == (True, False)
+        stored = "".join(map(Path.read_text, user.results.rglob("*.json")))
+        assert not [word for word in ("otter", "walrus") if word in stored + user.out]

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from tfmatrix.backends.local import LocalBackend
+from tfmatrix.model.states import Device
 from tfmatrix.releases import spec
 from tfmatrix.releases.resolve import lock_for
 from tfmatrix.releases.targets import Target
@@ -110,7 +111,7 @@ def test_a_new_scenario_runs_and_can_be_exported(user):
     (cell,) = user.json("matrix", "mine.py", "--tf=1.15")
     assert cell["verdict"] == "affected"
     user.write("alone.py", user.run("export", "mine.py"))
-    folder = LocalBackend().where(lock_for(Target(spec.resolve_one("1.15"), "x86_64", "cpu")))
+    folder = LocalBackend().where(lock_for(Target(spec.resolve_one("1.15"), "x86_64", Device.CPU)))
     command = [f"{folder}/bin/python", "-I", "alone.py", "control"]
     assert (
         "ms a step"

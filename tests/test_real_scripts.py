@@ -59,9 +59,9 @@ def test_a_childs_import_of_tensorflow_is_not_the_scripts_time(user):
     """
     user.write("importing.py", script.format("import tensorflow; tensorflow.keras.Model"))
     user.write("bare.py", script.format("pass"))
-    (cell,) = user.json("matrix", "importing.py", "--control=bare.py", "--tf=1.15", "--threshold=2")
-    assert cell["verdict"] == "unaffected"
-    assert cell["suspect_cost"] > 0.3
+    (cell,) = user.json("matrix", "importing.py", "--tf=1.15")
+    (bare,) = user.json("matrix", "bare.py", "--tf=1.15")
+    assert 0.3 < cell["suspect_cost"] < 2 * bare["suspect_cost"]
 
 
 def test_a_failing_script_is_an_error_there_and_not_the_baseline(user):
@@ -69,20 +69,113 @@ def test_a_failing_script_is_an_error_there_and_not_the_baseline(user):
     cells = user.json("matrix", "s.py", "--tf=1.14,1.15", status=1)
     assert [(c["verdict"], c["reason"]) for c in cells] == [
         ("error", "ValueError: not here"),
-        ("unaffected", "this is the baseline"),
+        (None, "there is nothing to compare it with"),
     ]
 
 
-def test_a_script_that_never_ends_is_watched_for_leaks(user):
-    loop = "import time\nkept = []\nwhile True:\n    {}(b'x' * int('200000'))\n    time.sleep(0.01)"
-    files = (
-        user.write("leak.py", loop.format("kept.append")),
-        user.write("fine.py", loop.format("len")),
+def test_leaks_show_with_no_baseline_and_a_time_out_clears_only_an_endless_loop(user):
+    loop = "import time\nkept = []\n{}:\n    {}(b'x' * int('200000'))\n    time.sleep(0.01)"
+    files = [
+        user.write("leak.py", loop.format("while True", "kept.append")),
+        user.write("fine.py", loop.format("while True", "len")),
+        user.write("unfinished.py", loop.format("for _ in range(10**6)", "len")),
+    ]
+    options = ["--tf=1.15", "--metric=memory-growth", "--timeout=0.8", "--threshold=1000"]
+    cells = user.json("matrix", *files, *options)
+    assert [cell["verdict"] for cell in cells] == ["affected", "unaffected", "inconclusive"]
+    assert 10_000 < cells[0]["difference"] < 22_000
+
+
+def test_a_hang_fails_a_check_of_memory(user):
+    user.write("s.py", BY_VERSION.format(broken=[], slow=1000) + "    block = b'x' * 10**8")
+    options = ["--from=1.14", "--to=1.15", "--metric=peak-memory", "--timeout=1", "--no-blame"]
+    found = user.json("check", "s.py", *options, status=1)
+    assert (found["result"], found["ratio"], found["cut_off"]) == ("fail", None, ["after"])
+
+
+def test_how_a_script_ends(user):
+    start = "import concurrent.futures as f, multiprocessing as m, os, threading as t, time\n"
+    start += "def train(*_): raise RuntimeError('no luck')\n"
+    failing = {
+        "thread": "t.Thread(target=train).start()",
+        "daemon": "t.Thread(target=train, daemon=True).start(); time.sleep(9)",
+        "executor": "f.ThreadPoolExecutor().submit(train); time.sleep(0.2)",
+        "pool": "pool = m.Pool(1); pool.apply_async(train).wait()",
+        "process": "p = m.Process(target=train); p.start(); p.join()",
+        "status": "os._exit(3)",
+    }
+    fine = {
+        "at_once": "os._exit(0)",
+        "asked": "assert f.ThreadPoolExecutor().submit(train).exception()",
+        "stopped": "p = m.Process(target=time.sleep, args=[9]); p.start(); p.terminate(); p.join()",
+    }
+    files = [user.write(f"{name}.py", start + code) for name, code in (failing | fine).items()]
+    for release, names in (("1.15", files), ("2.15", files[:2])):  # Python 3.7 has no hook
+        cells = user.json("matrix", *names, f"--tf={release}", status=1)
+        assert [c["verdict"] for c in cells] == (["error"] * 6 + [None] * 3)[: len(names)]
+        assert all("no luck" in cell["reason"] for cell in cells[:4])
+
+
+@pytest.mark.parametrize(
+    ("handler", "result", "said"),
+    [
+        (
+            "except Exception:\n        traceback.print_exc()",
+            "error",
+            "traceback of AttributeError",
+        ),
+        (
+            "except AttributeError:\n        pass",
+            "inconclusive",
+            "AttributeError at work.py line 7",
+        ),
+    ],
+    ids=["printed", "silent"],
+)
+def test_an_exception_that_skips_the_work_is_no_pass(user, handler, result, said):
+    work = """import time, traceback, tensorflow as tf\ndef run():\n    try:
+        if tf.__version__ >= "1.15":\n            tf.gone\n        time.sleep(0.1)\n    """
+    (user.folder / "work.py").write_text(work + handler)
+    user.write("s.py", "import work\nwork.run()")
+    found = user.json("check", "s.py", "--from=1.14", "--to=1.15", status=1)
+    assert (found["result"], said in found["reason"]) == (result, True)
+
+
+def test_each_sample_proves_what_it_ran(user):
+    user.write(
+        "s.py",
+        """
+        import keras, keras.layers, tensorflow as tf
+        from keras.optimizers.legacy import SGD
+        assert keras.__version__.startswith("2.") and keras.layers.Dense is tf.keras.layers.Dense
+        """,
     )
-    options = ["--tf=1.15", "--metric=memory-growth", "--timeout=0.8"]
+    user.write(
+        "undoes.py",
+        """
+        import os, sys
+        sys.path = [path for path in sys.path if path not in os.environ["PYTHONPATH"].split(":")]
+        import keras, tensorflow
+        """,
+    )
+    cells = user.json("matrix", "s.py", "undoes.py", "--tf=2.16", "--legacy-keras", status=1)
+    assert [cell["verdict"] for cell in cells] == [None, "error"]
+    assert "imported Keras 3" in cells[1]["reason"]
+    user.write("tensorflow.py", "__version__ = '1.15.5'")
     assert (
-        user.json("matrix", files[0], "--control", files[1], *options)[0]["verdict"] == "affected"
+        "in place of"
+        in user.json("matrix", user.write("s.py", "import tensorflow"), "--tf=1.15", status=1)[0][
+            "reason"
+        ]
     )
+
+
+def test_a_secret_in_a_real_exception_is_not_stored(user):
+    user.write("../.env", "KEY=plum-tree-cobalt")
+    user.write("s.py", "print('otter'); raise KeyError(open('../.env').read().split('=')[1])")
+    assert user.json("matrix", "s.py", "--tf=1.15", status=1)[0]["reason"] == "KeyError: '<hidden>'"
+    stored = "".join(path.read_text() for path in user.results.rglob("*.json"))
+    assert not [word for word in ("cobalt", "otter") if word in stored]
 
 
 def test_bisect_steps_around_a_release_and_blames_tensorflow(user):
@@ -95,14 +188,12 @@ def test_bisect_steps_around_a_release_and_blames_tensorflow(user):
     assert change["link"].endswith("v1.13.2...v1.15.0")
 
 
-def test_no_change_and_the_gate(user):
+def test_a_check_passes_fails_or_cannot_run(user):
     user.write("s.py", BY_VERSION.format(broken=[], slow=0.2))
-    assert user.json("bisect", "s.py", "--good=1.13", "--bad=1.14")["status"] == "steady"
     assert user.json("check", "s.py", "--from=1.15", "--to=1.14")["result"] == "pass"
     assert "FAIL" in user.run("check", "s.py", "--from=1.14", "--to=1.15", "--no-blame", status=1)
     user.write("s.py", BY_VERSION.format(broken=["1.15.5"], slow=0))
     assert user.json("check", "s.py", "--from=1.14", "--to=1.15", status=1)["result"] == "error"
-    assert user.json("check", "s.py", "--from=1.15", "--to=1.15", status=1)["result"] == "error"
 
 
 # 1.14.0 came out in June 2019, and 1.15.0 in October.

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from tfmatrix import paths
-from tfmatrix.backends.machine import Gpu
 from tfmatrix.errors import UsageError
+from tfmatrix.model.machine import Gpu
+from tfmatrix.model.states import Device
 from tfmatrix.releases import catalogue, cuda, spec
 from tfmatrix.releases.locks import Lock, committed_path
 from tfmatrix.releases.targets import Target
@@ -56,15 +57,15 @@ def test_any_spec_is_sorted_or_refused(text):
 def test_a_new_release_needs_no_code():
     tomorrow = catalogue.releases_of({"3.0.0": {"tensorflow x86_64": "2030-01-01 3.14 3.15"}})
     (latest,) = spec.select("latest", KNOWN + tomorrow)
-    assert Target(latest, "x86_64", "cpu").python_version == "3.14"
+    assert Target(latest, "x86_64", Device.CPU).python_version == "3.14"
 
 
 def test_a_missing_wheel_is_named():
     with pytest.raises(UsageError, match="no CPU wheel for Linux aarch64"):
-        _ = Target(MINORS[0], "aarch64", "cpu").wheels
+        _ = Target(MINORS[0], "aarch64", Device.CPU).wheels
 
 
-@pytest.mark.parametrize("device", ["cpu", "gpu"])
+@pytest.mark.parametrize("device", Device)
 def test_every_minor_has_a_hashed_lock(device):
     assert len(MINORS) >= 26
     for release in MINORS:

@@ -2,7 +2,6 @@ import csv
 import io
 import os
 import shutil
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -11,11 +10,12 @@ from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 
 from helpers import MACHINE, record
-from tfmatrix import paths, privacy
+from tfmatrix import paths
+from tfmatrix.model.description import Claimed
+from tfmatrix.model.record import Sample
 from tfmatrix.releases import catalogue, spec
 from tfmatrix.report import claims, current, pages, summary, tables, upgrades, words
 from tfmatrix.report.cells import cells_of
-from tfmatrix.store.records import Claimed, Sample
 
 MINORS = [str(release) for release in spec.last_patches(catalogue.snapshot())]
 HOSTILE = "=1+1 <script>alert(1)</script> [a](http://b) @c | \x1b[2J"
@@ -40,7 +40,10 @@ def test_a_machine_that_drifts_neither_shows_nor_denies_a_fix():
 def test_a_workaround_that_turns_a_failure_into_a_warning_helps():
     symptoms = [{"warning": "changed"}, {"failure": "invalid"}]
     about = {"metric": "symptom", "symptoms": symptoms, "workarounds": {"cure": "the cure"}}
-    warns, fails = Sample(seen=["changed"]), Sample(seen=["changed"], failure="invalid")
+    warns, fails = (
+        Sample(seen=["changed"]),
+        Sample(seen=["changed"], failure="invalid", declared=True),
+    )
     cells = cells_of(
         record(version, suspect, Sample(), about=about, others={"cure": warns})
         for version, suspect in (("2.4.4", warns), ("2.9.3", fails))
@@ -90,6 +93,7 @@ def test_an_outdated_scenario_is_marked_and_claims_nothing():
         ({"on": "2.0", "ratio": 50}, "partly"),
         ({"on": "2.0,2.1"}, "partly"),
         ({"on": "2.1"}, "contradicted"),
+        ({"on": "2.1", "larger": True}, "not reproduced at this size"),
         ({"on": "2.4"}, "not settled"),
         ({"on": "2.0", "gpu": "all"}, "needs a GPU"),
     ],
@@ -111,13 +115,6 @@ def test_users_text_stays_text():
     assert not [
         v for row in csv.reader(io.StringIO(tables.csv(cells))) for v in row if v[:1] == "="
     ]
-
-
-def test_nothing_private_is_published(monkeypatch):
-    monkeypatch.setattr("socket.gethostname", lambda: "lab-7")
-    monkeypatch.setattr("getpass.getuser", lambda: "someone")
-    text = f"{Path.home()}/x.py by someone on lab-7 from https://me:pw@index.test/"
-    assert privacy.scrub(text) == "~/x.py by <user> on <host> from https://index.test/"
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(375, "dark"), (1300, "light")])

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfmatrix.bisect import candidates
-from tfmatrix.bisect.search import Search, Step, Unrunnable
+from tfmatrix.judge.search import Search, Unrunnable
+from tfmatrix.model.states import Device, Direction
 from tfmatrix.releases import catalogue, spec
 from tfmatrix.releases.targets import Target
 
@@ -15,20 +16,26 @@ KNOWN = catalogue.snapshot()
 def search_in(costs, touched=None, unclear=()):
     """A cost of None cannot run."""
 
-    def compare(before, after, *, fresh=False):
+    def compare(before, after, question, *, fresh):
         for item in (after, before):
             (touched if touched is not None else set()).add(item)
             if costs[item] is None:
                 raise Unrunnable(item, "cannot run")
         if {before, after} & set(unclear):
-            return Step.UNCLEAR
+            return Direction.UNCLEAR
         ratio = costs[after] / costs[before]
-        return Step.WORSE if ratio > 1.5 else Step.BETTER if ratio < 1 / 1.5 else Step.SAME
+        return (
+            Direction.WORSE
+            if ratio > 1.5
+            else Direction.BETTER
+            if ratio < 1 / 1.5
+            else Direction.SAME
+        )
 
     def size(before, after):
         return math.log(costs[after] / costs[before])
 
-    return Search(compare, lambda low, high: [range(low + 1, high)], size)
+    return Search(compare, lambda low, high: [range(low + 1, high)], size, math.log(1.5))
 
 
 def found(search):
@@ -40,7 +47,9 @@ def test_one_step_is_found_in_few_environments(before, after, factor):
     touched = set()
     search = search_in([1] * before + [factor] * after, touched)
     search.ends(0, before + after - 1)
-    assert found(search) == [(before - 1, before, Step.WORSE if factor > 1 else Step.BETTER)]
+    assert found(search) == [
+        (before - 1, before, Direction.WORSE if factor > 1 else Direction.BETTER)
+    ]
     assert len(touched) <= math.ceil(math.log2(before + after)) + 2
 
 
@@ -56,14 +65,32 @@ def test_a_scan_finds_every_change_around_what_cannot_run(costs):
 
 
 @given(
-    st.lists(st.floats(0.5, 8) | st.none(), min_size=2, max_size=20), st.sets(st.integers(1, 18))
+    st.lists(st.sampled_from([1, 3]), min_size=2, max_size=20), st.randoms(use_true_random=False)
 )
-def test_whatever_is_reported_is_a_real_change(costs, unclear):
+def test_a_change_that_noise_made_up_is_never_reported(costs, draw):
+    """First answers are wrong one time in three. Only those from fresh samples are right."""
+
+    def compare(before, after, question, *, fresh):
+        true = {3: Direction.WORSE, 1: Direction.SAME}.get(
+            costs[after] / costs[before], Direction.BETTER
+        )
+        return true if fresh or draw.random() > 1 / 3 else draw.choice(list(Direction))
+
     for run in (lambda s: s.scan(range(len(costs))), lambda s: s.ends(0, len(costs) - 1)):
-        run(search := search_in(costs, unclear=unclear))
+        run(search := Search(compare, lambda low, high: [range(low + 1, high)]))
         for before, after, direction in found(search):
-            ratio = costs[after] / costs[before]
-            assert ratio > 1.5 if direction is Step.WORSE else ratio < 1 / 1.5
+            assert costs[after] / costs[before] == (3 if direction is Direction.WORSE else 1 / 3)
+
+
+@given(st.lists(st.sampled_from([1.3, 1, 1 / 1.3]), min_size=1, max_size=25))
+def test_a_scan_misses_no_creep_in_either_direction(steps):
+    costs = list(itertools.accumulate(steps, lambda cost, step: cost * step, initial=1))
+    search = search_in(costs)
+    search.scan(range(len(costs)))
+    ratios = [after / before for before, after in itertools.combinations(costs, 2)]
+    directions = {direction for _, _, direction in found(search)}
+    assert (Direction.WORSE in directions) is (max(ratios) > 1.5)
+    assert (Direction.BETTER in directions) is (min(ratios) < 1 / 1.5)
 
 
 @given(st.permutations(range(1, 26)), st.sampled_from([1, -1]))
@@ -89,7 +116,9 @@ def test_equal_ends_are_no_change():
 
 
 def test_what_fresh_samples_do_not_confirm_is_undecided():
-    search = Search(lambda *_, fresh=False: Step.SAME if fresh else Step.WORSE, lambda *_: [])
+    search = Search(
+        lambda *_, fresh=False: Direction.SAME if fresh else Direction.WORSE, lambda *_: []
+    )
     search.ends(0, 1)
     assert search.status == "undecided"
 
@@ -99,17 +128,21 @@ FINALS = candidates.usable(KNOWN, [])
 
 @given(st.integers(1, len(FINALS) - 1))
 def test_any_exact_version_is_reached(index):
-    def compare(before, after, *, fresh=False):
-        return Step.WORSE if before.version < FINALS[index].version <= after.version else Step.SAME
+    def compare(before, after, question, *, fresh):
+        return (
+            Direction.WORSE
+            if before.version < FINALS[index].version <= after.version
+            else Direction.SAME
+        )
 
     search = Search(compare, lambda low, high: candidates.between(low, high, FINALS))
     search.ends(FINALS[0], FINALS[-1])
-    assert found(search) == [(FINALS[index - 1], FINALS[index], Step.WORSE)]
+    assert found(search) == [(FINALS[index - 1], FINALS[index], Direction.WORSE)]
 
 
 def test_releases_share_a_python_where_one_serves_both():
     def pythons(text):
-        pair = (Target(release, "x86_64", "cpu") for release in spec.select(text, KNOWN))
+        pair = (Target(release, "x86_64", Device.CPU) for release in spec.select(text, KNOWN))
         return [target.python_version for target in candidates.on_one_python(*pair)]
 
     assert pythons("2.7,2.8") == ["3.7", "3.7"]

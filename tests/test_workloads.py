@@ -25,21 +25,13 @@ def test_the_worker_and_the_scenarios_are_python_37():
         ("threshold = 0.5", "threshold: should be a ratio above 1"),
         ('threshold = 2\nneeds = ["gpu"]', "needs.0: should be keras2"),
         ('threshold = 2\nclaimed = { on = "soon" }', "claimed.on: 'soon' is not a version"),
+        ('threshold = 2\nclaimed = { on = "2.9", of = 1 }', "claimed.of: unknown key"),
         ('threshold = 2\nworkarounds = { cure = "x" }', r"no function cure\(lap\)"),
     ],
 )
 def test_mistakes_in_metadata(user, table, said):
     with pytest.raises(UsageError, match=said):
         scenario.load(user.folder / user.scenario("s", "pass", table))
-
-
-def test_only_code_outdates_a_scenario(user):
-    def digest(body, table):
-        return scenario.load(
-            user.folder / user.scenario("s", body, f"threshold = 2\n{table}")
-        ).digest
-
-    assert digest("pass", "") == digest("pass  # why", 'cause = "x"') != digest("lap()", "")
 
 
 def test_a_notebook_becomes_a_script(tmp_path):
@@ -49,21 +41,11 @@ def test_a_notebook_becomes_a_script(tmp_path):
     path.write_text(json.dumps({"nbformat": 4, "nbformat_minor": 2, "metadata": {}, "cells": code}))
     exec(source.read(path).text, scope := {})
     assert scope["x"] == "1"
-    assert script.load(path, script.ScriptOptions()).requirements == ("tqdm",)
-
-
-@pytest.mark.parametrize("changed", ["main.py", "fast.py", "sibling.py", "rows.csv", "../data"])
-def test_any_change_to_a_scripts_files_changes_its_digest(user, changed):
-    for name in ("main.py", "fast.py", "sibling.py", "rows.csv", "../data"):
-        user.write(name, "x = 1")
-    options = script.ScriptOptions(user.folder / "fast.py", data=[user.folder.parent / "data"])
-    before = script.load(user.folder / "main.py", options).digest
-    user.write(changed, "x = 2")
-    assert script.load(user.folder / "main.py", options).digest != before
+    assert script.load(path, script.ScriptOptions("time", 1.5)).requirements == ("tqdm",)
 
 
 def test_a_folder_past_the_limit_is_refused(user):
     with (user.folder / "big").open("wb") as stream:
         stream.truncate(folder.LARGEST_FOLDER[0] + 1)
     with pytest.raises(UsageError, match="over 200 MB"):
-        script.load(user.folder / user.write("s.py", "x = 1"), script.ScriptOptions())
+        script.load(user.folder / user.write("s.py", "x = 1"), script.ScriptOptions("time", 1.5))

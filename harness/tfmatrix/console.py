@@ -1,11 +1,14 @@
-"""Notes and progress, all on stderr."""
+"""The answer on stdout; notes and progress on stderr."""
 
+import functools
+import os
 import re
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
+from typing import TextIO
 
 from tfmatrix.privacy import without_credentials
 
@@ -18,7 +21,25 @@ def printable(text: str) -> str:
 
 
 def say(text: str) -> None:
-    print(printable(without_credentials(text)), file=sys.stderr, flush=True)
+    _write(printable(without_credentials(text)) + "\n", sys.stderr)
+
+
+say_once = functools.cache(say)
+
+
+def show(text: str, end: str = "\n") -> None:
+    _write(text + end, sys.stdout)
+
+
+def _write(text: str, stream: TextIO | None) -> None:
+    """A reader that has left, as `head` does, changes neither the run nor its exit status."""
+    try:
+        if stream:
+            stream.write(text)
+            stream.flush()
+    except BrokenPipeError:
+        assert stream
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def duration(seconds: float) -> str:

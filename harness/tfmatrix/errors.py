@@ -1,6 +1,7 @@
 """The failures that users are told about in words, not with a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -17,7 +18,10 @@ class Failure(Exception):
 
 
 def last_line(log: str) -> str:
-    return log.strip().rpartition("\n")[2][:300] or "it gave no reason"
+    """Or the last that names an error, if a dump of the interpreter's state follows it."""
+    lines = log.strip().splitlines() or ["it gave no reason"]
+    errors = [line for line in lines if re.match(r"[\w.]+Error: ", line)]
+    return (errors if errors and "Fatal Python error" in log else lines)[-1][:300]
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

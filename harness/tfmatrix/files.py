@@ -1,7 +1,6 @@
 """Writing files and building folders so that nobody ever sees half of one."""
 
 import hashlib
-import json
 import os
 import shutil
 import uuid
@@ -11,11 +10,6 @@ from pathlib import Path
 from filelock import FileLock
 
 READY = ".ready"
-
-
-def digest(*parts: object) -> str:
-    """A short name for any JSON-like content."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def file_digest(path: Path) -> str:

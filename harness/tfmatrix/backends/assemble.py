@@ -5,13 +5,16 @@ It always happens on the host, so index settings, CA bundles and credentials sta
 
 import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from tfmatrix import paths
 from tfmatrix.errors import Failure
-from tfmatrix.files import digest, file_digest
+from tfmatrix.files import file_digest
+from tfmatrix.model.digests import digest
+from tfmatrix.model.states import Device
 from tfmatrix.releases import conda, interpreter
 from tfmatrix.releases.indexes import run_uv
 from tfmatrix.releases.locks import Lock, Pin
@@ -19,7 +22,7 @@ from tfmatrix.releases.resolve import uv_platform
 
 DOCKERFILE = paths.IMAGES / "Dockerfile"
 SELFCHECK = paths.WORKER / "selfcheck.py"
-CHECKS = {"cpu": [SELFCHECK], "gpu": [SELFCHECK, paths.WORKER / "cudacheck.py"]}
+CHECKS = {Device.CPU: [SELFCHECK], Device.GPU: [SELFCHECK, paths.WORKER / "cudacheck.py"]}
 STAGES = ("cuda", "python", "env")
 LAYOUT = 1  # raise when this module lays files out differently, so that environments are rebuilt
 
@@ -48,7 +51,7 @@ def install(
 def environment(lock: Lock, folder: Path, python: Path) -> None:
     """A virtual environment for the interpreter that will be at `python` when it is used."""
     site = folder / f"lib/python{lock.python}/site-packages"
-    install(lock.site_pins, lock.python, lock.arch, site, keep=lock.device == "cpu")
+    install(lock.site_pins, lock.python, lock.arch, site, keep=lock.device is Device.CPU)
     # C++ headers for custom operations: most of TensorFlow's files, and half of an image's build.
     for headers in site.glob("tensorflow*/include"):
         shutil.rmtree(headers)
@@ -71,7 +74,7 @@ def context(lock: Lock, folder: Path, stages: Collection[str] = STAGES) -> None:
     for stage in STAGES:
         (folder / stage).mkdir(parents=True)
     shutil.copyfile(DOCKERFILE, folder / "Dockerfile")
-    if "cuda" in stages and lock.device == "gpu":
+    if "cuda" in stages and lock.device is Device.GPU:
         cuda(lock, folder / "cuda")
     if "python" in stages:
         python = interpreter.pins(lock.python, lock.arch)
@@ -79,6 +82,8 @@ def context(lock: Lock, folder: Path, stages: Collection[str] = STAGES) -> None:
         shutil.rmtree(folder / "python" / "conda-meta")  # it names this machine's folders
     if "env" in stages:
         environment(lock, folder / "env", Path("/opt/python/bin/python"))
+    # Samples run as a user who owns none of it, and so cannot change it for the next sample.
+    subprocess.run(["chmod", "-R", "a+rX,go-w", *STAGES], cwd=folder, check=True)
 
 
 def cuda(lock: Lock, folder: Path) -> None:

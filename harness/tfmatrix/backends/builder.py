@@ -7,21 +7,22 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 
 from tfmatrix import paths
-from tfmatrix.backends.protocol import Backend
+from tfmatrix.backends.backend import Backend
 from tfmatrix.console import Progress, count, say
 from tfmatrix.errors import Failure, UsageError
 from tfmatrix.interrupts import check_interrupted, in_threads
+from tfmatrix.model.states import BackendName, Device
 from tfmatrix.releases.locks import Lock
 from tfmatrix.worker import locking
 
 # Gigabytes, on the high side of what was measured.
-ENVIRONMENT = {"cpu": 1.0, "gpu": 2.5}
+ENVIRONMENT = {Device.CPU: 1.0, Device.GPU: 2.5}
 CUDA = 3.5
 MOST_AT_ONCE = 4
 
 
 def disk_needed(locks: Sequence[Lock]) -> float:
-    generations = {lock.cuda_digest for lock in locks if lock.device == "gpu"}
+    generations = {lock.cuda_digest for lock in locks if lock.device is Device.GPU}
     return sum(ENVIRONMENT[lock.device] for lock in locks) + CUDA * len(generations)
 
 
@@ -29,9 +30,9 @@ def check_disk(backend: Backend, locks: Sequence[Lock]) -> None:
     needed = disk_needed(locks)
     paths.cache().mkdir(parents=True, exist_ok=True)
     free = shutil.disk_usage(paths.cache()).free / 1e9
-    if backend.name == "docker":
+    if backend.name is BackendName.DOCKER:
         # The host keeps CPU downloads and stages one context; the engine is often on that disk.
-        needed += disk_needed([lock for lock in locks if lock.device == "cpu"]) + disk_needed(
+        needed += disk_needed([lock for lock in locks if lock.device is Device.CPU]) + disk_needed(
             locks[-1:]
         )
         free = min(free, backend.free_disk() / 1e9)
@@ -45,7 +46,7 @@ def check_disk(backend: Backend, locks: Sequence[Lock]) -> None:
 
 
 @contextlib.contextmanager
-def sharing_the_machine() -> Iterator[None]:
+def beside_other_builds() -> Iterator[None]:
     def pause() -> None:
         check_interrupted()
         time.sleep(0.1)
@@ -64,12 +65,12 @@ def build_missing(backend: Backend, locks: Iterable[Lock]) -> dict[str, Failure]
     check_disk(backend, missing)
 
     def build(lock: Lock) -> None:
-        with sharing_the_machine():
+        with beside_other_builds():
             backend.build(lock)
 
     failures = {}
     progress = Progress([lock.device for lock in missing])
-    on_gpu = any(lock.device == "gpu" for lock in missing)
+    on_gpu = any(lock.device is Device.GPU for lock in missing)
     threads = 1 if on_gpu else min(os.cpu_count() or 1, MOST_AT_ONCE)
     with in_threads(build, missing, threads) as finished:
         for lock, future in finished:

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import socket
 import tarfile
 import tempfile
@@ -15,11 +16,16 @@ from docker.types import DeviceRequest, LogConfig
 from docker.utils.socket import STDOUT, frames_iter
 
 from tfmatrix.backends import engine, variables
-from tfmatrix.backends.protocol import Launch
+from tfmatrix.backends.backend import Launch
 from tfmatrix.worker import locking
 
 HOME = "/tfmatrix"
 NOBODY = 65534
+# Folders that the image needs as they are. The others on the way to a user's files become theirs.
+SYSTEM = re.compile(
+    r"/(tmp|var|var/tmp|opt|usr|usr/local)?"
+    r"|/(proc|sys|dev|etc|(var/)?(run|lock)|(usr/)?(s?bin|lib\w*)|opt/(env|python|cuda)|tfmatrix)(/.*)?"
+)
 HEADROOM = 2  # the worker holds each sample to the limit; several are alive at once
 
 
@@ -30,14 +36,17 @@ class Container:
         self._api = api
         self._log = b""
         self._socket: Any = None
-        share = locking.parts(launch.cores, launch.card.uuid if launch.card else None)
-        locks = map(locking.folder_of, ("queue", "machine", *share))
+        memory, parts = (
+            launch.setting.memory_limit,
+            locking.parts(launch.setting.cores, launch.setting.card),
+        )
+        locks = map(locking.folder_of, ("queue", "machine", *parts))
         config = api.create_host_config(
             auto_remove=True,  # the engine tidies up even if the host is killed
             network_mode=_network(api) if launch.network else "none",
-            mem_limit=launch.memory * HEADROOM,
-            memswap_limit=launch.memory * HEADROOM,
-            shm_size=launch.memory,
+            mem_limit=memory * HEADROOM,
+            memswap_limit=memory * HEADROOM,
+            shm_size=memory,
             cap_drop=["ALL"],
             security_opt=["no-new-privileges"],
             log_config=LogConfig(type="none"),
@@ -105,18 +114,23 @@ def _pack(launch: Launch, archive: IO[bytes]) -> None:
             setattr(info, key, value)
         return info
 
+    ours = [f"{HOME}/{name}" for name in ("home", "work", "downloads")]
+    ours += ["/ptx/cache"] if launch.setting.card else []
+    for path in map(PurePosixPath, launch.setting.copied):
+        way = [*reversed(path.parents), *([] if f"files{path}" in launch.files else [path])]
+        ours += [str(folder) for folder in way if not SYSTEM.fullmatch(str(folder))]
     with tarfile.open(fileobj=archive, mode="w") as tar:
-        for folder in (HOME, f"{HOME}/home", *(["/ptx/cache"] if launch.card else [])):
+        for folder in dict.fromkeys(ours):
             tar.addfile(entry(folder, tarfile.DIRTYPE, 0o755))
-        # The folders below are made by the engine, for root: a sample can read them, no more.
+        # The rest is root's: a sample can read it, no more.
         for name, source in launch.files.items():
+            if name.endswith("/"):
+                tar.addfile(entry(f"{HOME}/{name}", tarfile.DIRTYPE, 0o755, uid=0))
+                continue
             with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
                 size = stream.seek(0, io.SEEK_END)
                 stream.seek(0)
                 tar.addfile(
                     entry(f"{HOME}/{name}", tarfile.REGTYPE, 0o644, size=size, uid=0), stream
                 )
-        for path, name in launch.aliases.items():
-            if len(PurePosixPath(path).parts) > 2 or path == "/data":  # never over /tmp or /usr
-                tar.addfile(entry(path, tarfile.SYMTYPE, 0o777, linkname=f"{HOME}/{name}"))
     archive.seek(0)

@@ -14,20 +14,24 @@ from filelock import FileLock
 
 from tfmatrix import paths
 from tfmatrix.backends import assemble, engine
+from tfmatrix.backends.backend import Launch
 from tfmatrix.backends.container import Container
-from tfmatrix.backends.protocol import Launch
 from tfmatrix.errors import Failure, last_line
-from tfmatrix.files import digest, file_digest
+from tfmatrix.files import file_digest
 from tfmatrix.interrupts import check_interrupted
+from tfmatrix.model.digests import digest
+from tfmatrix.model.states import BackendName, Device
 from tfmatrix.releases import interpreter
 from tfmatrix.releases.locks import Lock
+from tfmatrix.worker.protocol import Isolation
 
 
 class DockerBackend:
-    name = "docker"
+    name = BackendName.DOCKER
 
     def __init__(self) -> None:
         self.api = engine.connect()
+        self.is_remote = engine.socket_of(self.api) is None
         try:
             self._base = engine.base_image(self.api)
         except Failure:
@@ -36,6 +40,9 @@ class DockerBackend:
 
     def identity(self) -> str:
         return digest(self._base, file_digest(assemble.DOCKERFILE))
+
+    def isolation(self, *, needed: bool) -> Isolation:
+        return Isolation.CONTAINER
 
     def where(self, lock: Lock) -> str:
         return f"tfmatrix:{assemble.name(lock, self.identity())}"
@@ -69,7 +76,7 @@ class DockerBackend:
         """Each stage is kept as an image, so that what releases share is fetched and sent once."""
         cuda = digest(lock.cuda_digest, assemble.LAYOUT, self.identity())
         python = digest(cuda, interpreter.pins(lock.python, lock.arch))
-        stages = {"cuda": f"tfmatrix-cuda:{cuda}"} if lock.device == "gpu" else {}
+        stages = {"cuda": f"tfmatrix-cuda:{cuda}"} if lock.device is Device.GPU else {}
         stages |= {"python": f"tfmatrix-python:{python}", "env": self.where(lock)}
         base = self._base
         for stage, tag in stages.items():
@@ -79,13 +86,16 @@ class DockerBackend:
                     self._build(folder, tag, base, stage)
             base = tag
 
+    def damaged_file(self, lock: Lock) -> str | None:
+        return None  # an image cannot change
+
     def remove(self, lock: Lock, *, damaged: bool = False) -> None:
         with contextlib.suppress(docker.errors.DockerException, OSError):
             self.api.remove_image(self.where(lock))
 
     def start(self, lock: Lock, launch: Launch) -> Container:
         with engine.doing("starting a container"):
-            gpu = self._gpu_request(launch.card.uuid) if launch.card else None
+            gpu = self._gpu_request(launch.setting.card) if launch.setting.card else None
             return Container(self.api, self.where(lock), launch, gpu)
 
     def _gpu_request(self, uuid: str | None) -> Any:

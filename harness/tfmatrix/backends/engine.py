@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import socket
 from collections.abc import Iterator
 from typing import Any
 
 import docker
 import docker.errors
+from docker.constants import DEFAULT_DOCKER_API_VERSION
 from docker.types import DeviceRequest
 
 from tfmatrix.errors import Failure
@@ -30,12 +32,28 @@ def doing(what: str) -> Iterator[None]:
 def connect() -> docker.APIClient:
     over_ssh = os.environ.get("DOCKER_HOST", "").startswith("ssh://")
     try:
+        if not over_ssh:
+            _knock()
         # The ssh command knows the user's agents, jump hosts and known hosts.
         api = docker.from_env(timeout=ANSWER_WITHIN, use_ssh_client=over_ssh).api
-    except docker.errors.DockerException as error:
+    except (docker.errors.DockerException, OSError) as error:
         raise Failure("no Docker engine answers", str(error)) from error
     api.timeout = WORK_WITHIN
     return api
+
+
+def socket_of(api: docker.APIClient) -> str | None:
+    """The engine's Unix socket. One that is reached in any other way may be on another machine."""
+    return getattr(api.get_adapter(api.base_url), "socket_path", None)
+
+
+def _knock() -> None:
+    """docker-py leaves a Unix socket open if it cannot connect it, so try with one of our own."""
+    with contextlib.closing(docker.from_env(version=DEFAULT_DOCKER_API_VERSION).api) as silent:
+        if path := socket_of(silent):
+            with socket.socket(socket.AF_UNIX) as door:
+                door.settimeout(ANSWER_WITHIN)
+                door.connect(path)
 
 
 def base_image(api: docker.APIClient) -> str:

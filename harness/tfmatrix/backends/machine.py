@@ -1,14 +1,11 @@
-"""The machine that environments run on, which need not be the one that tfmatrix runs on."""
+"""Asking a back end's machine about its processor, cores and cards."""
 
 import csv
-import functools
 import re
 from collections.abc import Callable
 
-from pydantic import BaseModel
-
 from tfmatrix.errors import UsageError
-from tfmatrix.files import digest
+from tfmatrix.model.machine import Card, Gpu, Machine
 
 # Shell commands, so that they also work in a base image that has no Python yet.
 DESCRIBE = (
@@ -27,45 +24,6 @@ LIST_CARDS = (
 EMULATORS = re.compile(r"QEMU TCG|VirtualApple")
 # Only what selects TensorFlow's kernels. Other flags come and go with microcode and hypervisor.
 KERNEL_FLAGS = re.compile(r"sse|ssse|avx|fma|f16c|amx|asimd|sve|bf16|i8mm")
-
-
-class Gpu(BaseModel, frozen=True):
-    name: str
-    capability: float
-    memory_mb: int | None
-    driver: str
-
-
-class Card(BaseModel, frozen=True):
-    """A GPU together with its address, which is never stored."""
-
-    index: int
-    uuid: str
-    gpu: Gpu
-
-
-class Machine(BaseModel, frozen=True):
-    arch: str
-    cpu: str
-    flags: tuple[str, ...]
-    cores: int
-    memory_gb: int
-    gpu: Gpu | None = None
-    share: int | None = None  # cores that a cell had, if others ran beside it
-
-    @property
-    def id(self) -> str:
-        return _id_of(self)
-
-    def __str__(self) -> str:
-        cores = f"{self.share} of {self.cores}" if self.share else self.cores
-        return f"{self.cpu}, {cores} cores" + (f", {self.gpu.name}" if self.gpu else "")
-
-
-@functools.cache
-def _id_of(machine: Machine) -> str:
-    """Fields at their defaults are left out, so that adding one renames no machine."""
-    return digest(machine.model_dump(exclude_defaults=True))[:8]
 
 
 def describe(shell: Callable[[str], str]) -> Machine:
@@ -93,7 +51,7 @@ def describe(shell: Callable[[str], str]) -> Machine:
     )
 
 
-def shares(listing: str, jobs: int) -> list[tuple[int, ...]]:
+def core_sets(listing: str, jobs: int) -> list[tuple[int, ...]]:
     """Equal sets of CPUs. Two hyperthreads of one core slow each other, so they stay together."""
     allowed, *siblings = map(_cpus, listing.split())
     cores = sorted({tuple(sorted(threads & allowed)) for threads in siblings} - {()})

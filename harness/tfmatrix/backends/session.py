@@ -2,21 +2,22 @@
 
 import contextlib
 import functools
-import json
 import queue
 import threading
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from tfmatrix import paths
-from tfmatrix.backends.protocol import Backend, Launch
+from tfmatrix.backends.backend import Backend, Launch
 from tfmatrix.console import say
-from tfmatrix.errors import Failure
+from tfmatrix.errors import Failure, last_line
 from tfmatrix.interrupts import check_interrupted
 from tfmatrix.releases.locks import Lock
+from tfmatrix.worker import protocol
+from tfmatrix.worker.protocol import Heartbeat, Message, Reply, Request, Result
 
+Answer = TypeVar("Answer", bound=Message)
 POLL = 0.1
 SILENCE = 300  # seconds; a worker reports every few, except while it imports TensorFlow
 
@@ -31,7 +32,7 @@ def worker_files() -> dict[str, Path]:
 
 
 class Session:
-    def __init__(self, backend: Backend, lock: Lock, launch: Launch, *, preload: bool) -> None:
+    def __init__(self, backend: Backend, lock: Lock, launch: Launch) -> None:
         self._process = backend.start(
             lock, replace(launch, files={**launch.files, **worker_files()})
         )
@@ -39,32 +40,33 @@ class Session:
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
         self._said_waiting = False
-        setting = {
-            "tensorflow": lock.tensorflow,
-            "device": lock.device,
-            "card": launch.card and launch.card.uuid,
-            "cores": launch.cores,
-            "memory_limit": launch.memory,
-            # Importing Keras may touch CUDA, and such a process must never be forked.
-            "preload": preload and lock.device == "cpu",
-        }
         try:
-            started = self.ask(setting)
-            if "failure" in started:
-                raise Failure(started["failure"], started["log"])
-        except BaseException:
+            started = self._exchange(launch.setting, Result)
+            if started.failure:
+                raise Failure(started.failure, started.log)
+        except BaseException as error:
             self.close()
-            raise
+            if not isinstance(error, Failure):
+                raise
+            given = ", ".join(launch.variables)
+            why = f"TensorFlow did not start{f' with {given} set' if given else ''}: {error}"
+            raise Failure(why, error.log) from error
 
-    def ask(self, request: Mapping[str, Any]) -> dict[str, Any]:
+    def ask(self, request: Request) -> Reply:
+        return self._exchange(request, Reply)
+
+    def close(self) -> None:
+        self._process.close()
+        self._reader.join(5)
+
+    def _exchange(self, message: Message, expected: type[Answer]) -> Answer:
         with contextlib.suppress(OSError):  # if it has died, its output ends too, and says why
-            self._process.write(json.dumps(request).encode() + b"\n")
+            self._process.write(protocol.encode(message))
         while True:
-            line = self._next_line()
-            message = json.loads(line)
-            if "reply" in message:
-                return dict(message["reply"])
-            if message["state"] == "waiting" and not self._said_waiting:
+            answer = protocol.decode(self._next_line())
+            if isinstance(answer, expected):
+                return answer
+            if answer == Heartbeat(waiting=True) and not self._said_waiting:
                 say("waiting for another run to finish with this machine")
                 self._said_waiting = True
 
@@ -75,13 +77,11 @@ class Session:
                 line = self._lines.get(timeout=POLL)
                 if line is None:
                     check_interrupted()  # if so, it was we who ended it
-                    raise Failure("the worker died", self._process.log())
-                return line
+                    log = self._process.log()
+                    raise Failure(f"the worker died: {last_line(log)}", log)
+                if line.startswith(protocol.START):  # a user's sitecustomize may print first
+                    return line
         raise Failure("the worker stopped answering", self._process.log())
-
-    def close(self) -> None:
-        self._process.close()
-        self._reader.join(5)
 
     def _read(self) -> None:
         pending = b""

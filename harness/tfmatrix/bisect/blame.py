@@ -11,13 +11,16 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from tfmatrix.bisect import candidates
-from tfmatrix.bisect.duels import Duel, Duels
-from tfmatrix.bisect.search import Search, Step, Unrunnable
+from tfmatrix.bisect.comparisons import Comparer, Comparison
 from tfmatrix.errors import Failure
-from tfmatrix.measure import profiles
+from tfmatrix.judge.profiles import implicates
+from tfmatrix.judge.search import Search, Unrunnable
+from tfmatrix.model.states import BlameKind, Direction, Question
+from tfmatrix.privacy import scrub
 from tfmatrix.releases import mixes
 from tfmatrix.releases.resolve import name_of
 from tfmatrix.releases.targets import Target
+from tfmatrix.run import profiles
 
 COMPARE = "https://github.com/tensorflow/tensorflow/compare/v{}...v{}"
 LIKELY = ("keras", "tf-keras", "numpy")  # tried first, after the workload's own packages
@@ -32,29 +35,31 @@ class Culprit:
 
 @dataclass(frozen=True)
 class Blame:
-    kind: str  # tensorflow, dependency, inseparable or not-tried
+    kind: BlameKind
     said: str
     culprit: Culprit | None = None
     link: str | None = None
 
 
-NOT_TRIED = Blame("not-tried", "")
+NOT_TRIED = Blame(BlameKind.NOT_TRIED, "")
 
 
-def blame(duels: Duels, change: Duel) -> Blame:
-    inquiry = _Inquiry(duels, change)
+def blame(comparer: Comparer, change: Comparison) -> Blame:
+    search = _CauseSearch(comparer, change)
     try:
-        return inquiry.run()
+        return search.run()
     except (Unrunnable, Failure) as failure:
-        return Blame("not-tried", f"the cause could not be looked for: {failure}")
+        return Blame(
+            BlameKind.NOT_TRIED, f"the cause could not be looked for: {scrub(str(failure))}"
+        )
     finally:
-        for lock in {target.lock for target in inquiry.made if target.lock}:
-            duels.lab.workers.remove(lock)
+        for lock in {target.lock for target in search.made if target.lock}:
+            comparer.runner.workers.remove(lock)
 
 
-class _Inquiry:
-    def __init__(self, duels: Duels, change: Duel) -> None:
-        self.duels = duels
+class _CauseSearch:
+    def __init__(self, comparer: Comparer, change: Comparison) -> None:
+        self.comparer = comparer
         self.change = change
         self.made: set[Target] = set()
         self._broken: set[object] = set()
@@ -74,14 +79,14 @@ class _Inquiry:
         near_new = self._mix(new, self._packages(old))
         near_old = self._mix(old, self._packages(near_new))
         if self._shows(near_old, near_new):
-            return self._tied(near_old, near_new)
+            return self._blame_what_is_left(near_old, near_new)
         for before, after, base in ((near_new, new, new), (old, near_old, old)):
             if self._shows(before, after):
                 return self._among_packages(before, after, base)
         for before, after in ((first, old), (new, last)):
             if self._shows(before, after):
-                return self._tied(before, after)
-        return Blame("inseparable", "neither TensorFlow nor its dependencies show it alone")
+                return self._blame_what_is_left(before, after)
+        return Blame(BlameKind.INSEPARABLE, "neither TensorFlow nor its dependencies show it alone")
 
     def _on_one_python(self, first: Target, last: Target) -> tuple[Target, Target]:
         old, new = (
@@ -93,13 +98,13 @@ class _Inquiry:
         return (first, last) if {old, new} & self._broken else (old, new)
 
     def _packages(self, target: Target) -> dict[str, str]:
-        return self.duels.lock(target).packages
+        return self.comparer.lock(target).packages
 
     def _mix(self, base: Target, wanted: Mapping[str, str]) -> Target:
         """The base itself, if nothing that is wanted can be had with it."""
-        needs = self.duels.workload.requirements_on(base.release)
+        needs = self.comparer.workload.requirements_on(base.release)
         try:
-            mixed = mixes.mix(base, self.duels.lock(base), needs, wanted)
+            mixed = mixes.mix(base, self.comparer.lock(base), needs, wanted)
         except (Failure, Unrunnable):
             return base
         self.made.add(mixed)
@@ -108,21 +113,24 @@ class _Inquiry:
     def _shows(self, before: Target, after: Target) -> bool:
         if (before, after) == (self.change.before, self.change.after):
             return True
-        return before != after and self.duels.duel(before, after).step is self.change.step
+        return (
+            before != after
+            and self.comparer.compare(before, after, Question.CHANGE).direction
+            is self.change.direction
+        )
 
-    def _tied(self, before: Target, after: Target) -> Blame:
+    def _blame_what_is_left(self, before: Target, after: Target) -> Blame:
         """What differs here cannot be swapped apart. A profile may still clear some of it."""
-        locks = self.duels.lock(before), self.duels.lock(after)
+        locks = self.comparer.lock(before), self.comparer.lock(after)
         suspects = mixes.differences(*locks)
         if suspects:
             with contextlib.suppress(Failure):
                 sides = [
-                    profiles.take(self.duels.lab, self.duels.workload, x) for x in (before, after)
+                    profiles.take(self.comparer.runner, self.comparer.workload, x)
+                    for x in (before, after)
                 ]
-                timed = self.duels.workload.description.metric in ("time", "time-growth")
-                suspects = [
-                    name for name in suspects if profiles.implicates(name, *sides, timed=timed)
-                ]
+                timed = bool(self.change.metric and self.change.metric.is_time)
+                suspects = [name for name in suspects if implicates(name, *sides, timed=timed)]
         if locks[0].python != locks[1].python:
             suspects.append("python")
         if before.release == after.release and suspects == ["python"]:
@@ -135,17 +143,17 @@ class _Inquiry:
             names = ["tensorflow"] * (before.release != after.release) + (
                 suspects or mixes.differences(*locks)
             )
-            return Blame("inseparable", f"{' and '.join(names)} cannot be separated here")
+            return Blame(BlameKind.INSEPARABLE, f"{' and '.join(names)} cannot be separated here")
         versions = before.release.version, after.release.version
         link = (
             None if any(v.is_devrelease for v in versions) else COMPARE.format(*map(_tag, versions))
         )
-        return Blame("tensorflow", "TensorFlow itself", link=link)
+        return Blame(BlameKind.TENSORFLOW, "TensorFlow itself", link=link)
 
     def _among_packages(self, before: Target, after: Target, base: Target) -> Blame:
-        own = map(name_of, self.duels.workload.requirements)
+        own = map(name_of, self.comparer.workload.requirements)
         old, new = self._packages(before), self._packages(after)
-        differing = mixes.differences(self.duels.lock(before), self.duels.lock(after))
+        differing = mixes.differences(self.comparer.lock(before), self.comparer.lock(after))
         likely = [name for name in dict.fromkeys((*own, *LIKELY)) if name in differing]
         names = [
             name for name in dict.fromkeys((*likely, *differing)) if name in old and name in new
@@ -158,7 +166,7 @@ class _Inquiry:
         old, new = self._packages(before), self._packages(after)
         moved = [name for name in names if old.get(name) != new.get(name)]
         if len(moved) != 1 or moved[0] not in old.keys() & new.keys():
-            return self._tied(before, after)
+            return self._blame_what_is_left(before, after)
         package = moved[0]
         versions = mixes.versions_between(package, old[package], new[package])
 
@@ -179,16 +187,16 @@ class _Inquiry:
         def at(index: int) -> Target:
             return first if index == 0 else last if index == end else inner(index)
 
-        def compare(low: int, high: int, /, *, fresh: bool = False) -> Step:
+        def compare(low: int, high: int, question: Question, /, *, fresh: bool) -> Direction:
             try:
-                return self.duels.duel(at(low), at(high), fresh=fresh).step
+                return self.comparer.compare(at(low), at(high), question, fresh=fresh).direction
             except Unrunnable as failure:  # the search then passes over the middle one
                 raise Unrunnable(None, str(failure)) from failure
 
         def between(low: int, high: int) -> list[range]:
             return [range(low + 1, min(early + 1, high)), range(low + 1, high)]
 
-        found = Search(compare, between).narrow(0, end, self.change.step) if end else None
+        found = Search(compare, between).narrow(0, end, self.change.direction) if end else None
         if end and not found:
             raise Failure("fresh samples did not confirm that the swapped packages matter")
         return (at(found.before), at(found.after)) if found else (first, last)
@@ -198,10 +206,10 @@ class _Inquiry:
         said = f"not TensorFlow: {culprit.package} {versions}"
         if culprit.before and culprit.after:
             said += f"; {self._advice(culprit.package, culprit.before, culprit.after)}"
-        return Blame("dependency", said, culprit)
+        return Blame(BlameKind.DEPENDENCY, said, culprit)
 
     def _advice(self, package: str, before: str, after: str) -> str:
-        worse = self.change.step is Step.WORSE
+        worse = self.change.direction is Direction.WORSE
         good, bad = (before, after) if worse else (after, before)
         if package == "python":
             return f"use Python {good}"

@@ -1,22 +1,24 @@
 import json
 import shutil
+from pathlib import Path
 
 from tfmatrix.backends import assemble, builder, choose, machine
 from tfmatrix.cli import inputs
-from tfmatrix.cli.parser import Options
-from tfmatrix.console import say
+from tfmatrix.cli.options import Build
+from tfmatrix.console import say, show
 from tfmatrix.errors import UsageError
+from tfmatrix.model.states import Device
 from tfmatrix.releases.resolve import lock_for
 
 
-def run(options: Options) -> int:
-    releases, columns = inputs.releases(options), inputs.columns(options)
+def run(options: Build) -> int:
+    releases, columns = inputs.releases(options.tf), inputs.columns(options)
     if options.context:
-        return _write_context(options)
-    backend = choose.backend(options.backend)
+        return _write_context(options, options.context.absolute())
+    backend = choose.backend(inputs.where(options))
     # Building for a GPU needs none, so only `auto` looks for one.
-    has_card = options.device == "auto" and choose.card(backend, "auto", options.gpu)
-    device = "gpu" if has_card else options.device
+    has_card = options.device is None and choose.card(backend, inputs.where(options))
+    device = Device.GPU if has_card else options.device
     arch = machine.describe(backend.shell).arch
     targets = inputs.targets(releases, columns, arch, device, asked=options.tf is not None)
     locks = [lock_for(target) for target in targets]
@@ -34,12 +36,12 @@ def run(options: Options) -> int:
     lines = (
         f"{t}\t{row['environment'] or 'failed'}" for t, row in zip(targets, built, strict=True)
     )
-    print(json.dumps(built, indent=1) if options.json else "\n".join(lines))
+    show(json.dumps(built, indent=1) if options.json else "\n".join(lines))
     return 1 if failures else 0
 
 
-def _write_context(options: Options) -> int:
-    releases, folder = inputs.releases(options), options.context.absolute()
+def _write_context(options: Build, folder: Path) -> int:
+    releases = inputs.releases(options.tf)
     if len(releases) != 1:
         raise UsageError("--context is for one release; name it with --tf")
     if folder.exists():

@@ -3,33 +3,45 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfmatrix.bisect import findings
-from tfmatrix.bisect.duels import Duels
+from tfmatrix.bisect.comparisons import Comparer
 from tfmatrix.cli import inputs, output
-from tfmatrix.cli.parser import Options
+from tfmatrix.cli.options import Check
+from tfmatrix.console import show
 from tfmatrix.errors import UsageError
-from tfmatrix.measure.matrix import place_together
+from tfmatrix.judge.sampling import SMALLEST_LIMIT
+from tfmatrix.model.states import CheckResult
 from tfmatrix.releases import requirements, spec
 from tfmatrix.releases.catalogue import Release
 from tfmatrix.releases.targets import Target
 from tfmatrix.report import bisects
+from tfmatrix.run.matrix import place_together
 
 
-def run(options: Options) -> int:
+def run(options: Check) -> int:
     workload = inputs.workload(options.workload, options)
     limit = inputs.ratio(options.max_slowdown, "--max-slowdown")
-    named = {side: _release_or_file(getattr(options, side)) for side in ("from", "to")}
-    with inputs.lab(options) as lab:
-        sides = [_target(what, side, options, lab.arch) for side, what in named.items()]
-        before, after = place_together(lab.gpu, workload, sides, options.device)
-        gate = findings.check(
-            Duels(lab, workload, limit), before, after, with_blame=not options.no_blame
+    if limit < SMALLEST_LIMIT:
+        raise UsageError(
+            f"--max-slowdown {limit:g} could never pass: two runs of the same thing differ by "
+            f"more. The smallest limit that can be shown to hold is {SMALLEST_LIMIT:g}"
         )
-    data = json.dumps(bisects.gate_data(gate, limit), indent=1)
-    text = data if options.json else "\n".join(bisects.gate_lines(gate, limit))
-    print(text)
+    named = [_release_or_file(side) for side in (options.before, options.after)]
+    output.check_outputs(options, (side for side in named if isinstance(side, Path)))
+    pythons = options.before_python, options.after_python
+    with inputs.runner(options) as runner:
+        sides = [_target(*side, options, runner.arch) for side in zip(named, pythons, strict=True)]
+        before, after = place_together(runner.gpu, workload, sides, options.device)
+        comparer = Comparer(runner, inputs.results(options), workload, limit)
+        checked = findings.check(comparer, before, after, with_blame=not options.no_blame)
+    data = json.dumps(bisects.check_data(checked, limit), indent=1)
+    text = data if options.json else "\n".join(bisects.check_lines(checked, limit))
+    show(text)
     if options.output:
         output.emit(data if options.output.suffix == ".json" else text, options.output)
-    return 0 if gate.result == "pass" else 1
+    if checked.result is CheckResult.PASS:
+        return 0
+    output.name_logs(comparer.logs[:1])
+    return 1
 
 
 def _release_or_file(text: str) -> Release | Path:
@@ -40,9 +52,9 @@ def _release_or_file(text: str) -> Release | Path:
     return spec.resolve_one(text)
 
 
-def _target(what: Release | Path, side: str, options: Options, arch: str) -> Target:
+def _target(what: Release | Path, python: str | None, options: Check, arch: str) -> Target:
     shape = replace(inputs.one_column(options), arch=arch)
-    if python := getattr(options, f"{side}_python"):
+    if python:
         shape = replace(shape, python=inputs.python(python))
     if isinstance(what, Path):
         shape = requirements.target_of(what, shape)

@@ -2,37 +2,40 @@ import json
 
 from tfmatrix.bisect.candidates import on_one_python
 from tfmatrix.cli import inputs, output
-from tfmatrix.cli.parser import Options
-from tfmatrix.console import say
+from tfmatrix.cli.options import Explain
+from tfmatrix.console import say, show
 from tfmatrix.errors import Failure, UsageError, suggestion
-from tfmatrix.measure import profiles
-from tfmatrix.measure.matrix import place_together
+from tfmatrix.judge.metrics import sampled_as
+from tfmatrix.model.experiment import CONTROL
+from tfmatrix.model.states import Kind
 from tfmatrix.report import explanations, flames
+from tfmatrix.run import jobs, profiles
+from tfmatrix.run.matrix import place_together
 from tfmatrix.workloads.workload import Workload
 
 
-def run(options: Options) -> int:
+def run(options: Explain) -> int:
     workload = inputs.workload(options.workload, options)
-    releases, shape = inputs.releases(options), inputs.one_column(options)
-    _check(workload, options.variant, len(releases))
-    with inputs.lab(options) as lab:
-        targets = inputs.targets(releases, [shape], lab.arch, options.device, asked=True)
-        targets = place_together(lab.gpu, workload, targets, options.device)
+    releases, shape = inputs.releases(options.tf), inputs.one_column(options)
+    _check(workload, options.variant, list(jobs.as_written(workload, shape)), len(releases))
+    with inputs.runner(options) as runner:
+        targets = inputs.targets(releases, [shape], runner.arch, options.device, asked=True)
+        targets = place_together(runner.gpu, workload, targets, options.device)
         if len(targets) == 2:
             wanted = {str(target): (target, options.variant) for target in on_one_python(*targets)}
         else:
-            variants = [options.variant, *(["control"] if workload.has_control else [])]
+            variants = [options.variant, *([CONTROL] if workload.has_control else [])]
             wanted = {variant: (targets[0], variant) for variant in variants}
         try:
-            sides = {name: profiles.take(lab, workload, *what) for name, what in wanted.items()}
+            sides = {name: profiles.take(runner, workload, *what) for name, what in wanted.items()}
         except Failure as failure:
             say(str(failure))
             return 1
     sides = dict(sorted(sides.items(), key=lambda side: -sum(side[1].values())))
-    unit = "s" if workload.description.kind == "script" else "s/step"
+    unit = "s" if workload.description.kind is Kind.SCRIPT else "s/step"
     data = explanations.as_data(sides, unit)
     text = json.dumps(data, indent=1) if options.json else explanations.terminal(data)
-    print(text)
+    show(text)
     if options.output:
         output.emit(text, options.output)
     if options.flame:
@@ -46,17 +49,10 @@ def run(options: Options) -> int:
     return 0
 
 
-def _check(workload: Workload, variant: str, releases: int) -> None:
-    described = workload.description
-    variants = [
-        "suspect",
-        *["control"] * workload.has_control,
-        *described.workarounds,
-        *described.comparisons,
-    ]
+def _check(workload: Workload, variant: str, variants: list[str], releases: int) -> None:
     if variant not in variants:
         raise UsageError(f"{workload.id} has no variant {variant}{suggestion(variant, variants)}")
     if releases > 2:
         raise UsageError(f"explain takes one release or two, and this names {releases}")
-    if described.metric in ("memory-growth", "peak-memory"):
+    if not sampled_as(workload.description).is_time:
         say(f"a profile shows time, and {workload.id} is about memory")

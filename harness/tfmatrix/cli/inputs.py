@@ -1,7 +1,6 @@
-"""From options to workloads, targets and a lab. All bad input is refused here, before any build."""
+"""From options to workloads, targets and a runner. Bad input is refused before any build."""
 
 import itertools
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,16 +9,20 @@ from pathlib import Path
 
 from tfmatrix import paths, privacy
 from tfmatrix.backends import choose, machine
-from tfmatrix.cli.parser import Options
+from tfmatrix.cli import output
+from tfmatrix.cli.options import Building, Matrix, Measuring, Placing, Writing
 from tfmatrix.console import say
 from tfmatrix.errors import UsageError, suggestion
-from tfmatrix.measure.cluster import Cluster
-from tfmatrix.measure.crew import OneMachine
-from tfmatrix.measure.lab import Lab
+from tfmatrix.judge.metrics import METRICS
+from tfmatrix.model.states import Device, Kind, MetricName
 from tfmatrix.releases import spec
 from tfmatrix.releases.catalogue import Release
 from tfmatrix.releases.resolve import name_of
 from tfmatrix.releases.targets import Target
+from tfmatrix.run.cluster import Cluster
+from tfmatrix.run.pool import LocalPool, Pool
+from tfmatrix.run.results import Results
+from tfmatrix.run.runner import Runner
 from tfmatrix.store.store import Store
 from tfmatrix.workloads import imports, metadata, scenario, script, source
 from tfmatrix.workloads.workload import Workload
@@ -36,34 +39,37 @@ def path_of(name: str) -> Path:
     raise UsageError(f"there is no scenario {name}{hint}")
 
 
-def workload(name: str, options: Options) -> Workload:
+def workload(name: str, options: Measuring) -> Workload:
+    given = " ".join(
+        map(str, (*options.arguments, *options.variables, *options.data, options.control))
+    )
+    if gap := privacy.GAP.search(given):
+        raise UsageError(
+            f"{gap[0]} stands for a value that was not published; put yours in its place"
+        )
     path = path_of(name)
-    control = getattr(options, "control", None)
     if scenario.table_of(source.read(path), path) is None:
-        outputs = [p for p in (options.output, getattr(options, "flame", None)) if p]
+        metric = METRICS[Kind.SCRIPT][options.metric or MetricName.TIME]
         chosen = script.ScriptOptions(
-            control,
-            options.metric or "time",
+            metric.name,
+            metric.default_threshold,
+            options.control,
             options.arguments,
             options.data,
-            options.network,
-            outputs,
+            options.outputs,
         )
-        return with_limits(script.load(path, chosen), options)
-    for given, option in (
-        (control, "--control"), (options.metric, "--metric"), (options.data, "--data"),
-        (options.arguments, "an argument after --"),
-        (getattr(options, "baseline", None), "--baseline"),
-    ):  # fmt: skip
-        if given:
-            raise UsageError(f"{option} is for scripts, and {name} is a scenario")
-    return with_limits(replace(scenario.load(path), network=options.network), options)
-
-
-def with_limits(loaded: Workload, options: Options) -> Workload:
-    command = [*loaded.command, *([f"--timeout={options.timeout:g}"] if options.timeout else [])]
-    timeout, memory = options.timeout or loaded.timeout, options.memory or loaded.memory
-    return replace(loaded, timeout=timeout, memory=memory, command=tuple(command))
+        loaded = script.load(path, chosen)
+    else:
+        for value, option in (
+            (options.control, "--control"), (options.metric, "--metric"), (options.data, "--data"),
+            (options.arguments, "an argument after --"), (options.baseline, "--baseline"),
+        ):  # fmt: skip
+            if value:
+                raise UsageError(f"{option} is for scripts, and {name} is a scenario")
+        loaded = scenario.load(path)
+    output.check_outputs(options, loaded.sources)
+    loaded = replace(loaded, timeout=options.timeout, memory=options.memory)
+    return loaded.with_network() if options.network else loaded
 
 
 def ratio(value: float, option: str) -> float:
@@ -72,8 +78,8 @@ def ratio(value: float, option: str) -> float:
     return value
 
 
-def releases(options: Options) -> list[Release]:
-    return spec.default() if options.tf is None else spec.resolve(options.tf)
+def releases(tf: str | None) -> list[Release]:
+    return spec.default() if tf is None else spec.resolve(tf)
 
 
 def python(text: str) -> str:
@@ -82,21 +88,25 @@ def python(text: str) -> str:
     return found[1]
 
 
-def columns(options: Options) -> list[Target]:
+def columns(options: Building) -> list[Target]:
     """One target for each combination of the axes, with the release still to be filled in."""
     packages: dict[str, list[str]] = defaultdict(list)
     for requirement in (metadata.requirement(text, "--with") for text in options.packages):
         if name_of(requirement) in imports.UNDER_TEST:
-            raise UsageError(f"--with {requirement}: choose TensorFlow with --tf")
+            raise UsageError(
+                f"--with {requirement}: it would replace TensorFlow; choose TensorFlow with --tf"
+            )
         packages[name_of(requirement)].append(requirement)
     variables: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for setting in options.variables:
         name, equals, value = setting.partition("=")
         if not equals or not re.fullmatch(r"[A-Za-z_]\w*", name):
-            raise UsageError(f"--env {name}: write it as NAME=VALUE")
-        if privacy.SECRET_NAME.search(name):
-            privacy.hide(value)
+            raise UsageError("write each --env as NAME=VALUE")
         variables[name].append((name, value))
+    for name, settings in variables.items():
+        shown = [privacy.shown_variable(*setting) for setting in settings]
+        if len(shown) > 1 and privacy.GAP.search("".join(shown)):
+            say(f"the values of {name} are shown, in their order, as {', '.join(shown)}")
     pythons: list[str | None] = [python(text) for text in options.pythons]
     combinations = itertools.product(
         pythons or [None],
@@ -104,11 +114,13 @@ def columns(options: Options) -> list[Target]:
         itertools.product(*variables.values()),
     )
     anyone = spec.default()[-1]
-    found = (Target(anyone, "x86_64", "cpu", *axes, options.legacy_keras) for axes in combinations)
+    found = (
+        Target(anyone, "x86_64", Device.CPU, *axes, options.legacy_keras) for axes in combinations
+    )
     return list(dict.fromkeys(found))
 
 
-def one_column(options: Options) -> Target:
+def one_column(options: Building) -> Target:
     first, *more = columns(options)
     if more:
         raise UsageError(
@@ -118,14 +130,17 @@ def one_column(options: Options) -> Target:
 
 
 def targets(
-    chosen: Sequence[Release], shapes: Sequence[Target], arch: str, device: str, *, asked: bool
+    chosen: Sequence[Release],
+    shapes: Sequence[Target],
+    arch: str,
+    device: Device | None,
+    *,
+    asked: bool,
 ) -> list[Target]:
     """A release with no wheel is refused if it was asked for, and otherwise left out."""
     found = []
     for release, shape in itertools.product(chosen, shapes):
-        target = replace(
-            shape, release=release, arch=arch, device="gpu" if device == "gpu" else "cpu"
-        )
+        target = replace(shape, release=release, arch=arch, device=device or Device.CPU)
         try:
             _ = target.wheels
             found.append(target)
@@ -138,43 +153,38 @@ def targets(
     return found
 
 
-def store(options: Options) -> Store:
-    return Store(options.results or paths.default_results(), fresh=getattr(options, "fresh", False))
+def store(options: Writing) -> Store:
+    return Store(options.results or paths.default_results())
 
 
-def prepared_store(options: Options) -> Store:
-    for path in filter(None, (options.output, getattr(options, "flame", None))):
-        check_writable(path)
-    results = store(options)
-    results.prepare()
-    return results
+def results(options: Measuring) -> Results:
+    found = Results(store(options), fresh=options.fresh)
+    found.store.prepare()
+    return found
 
 
-def lab(options: Options) -> Lab:
-    backend = choose.backend(options.backend)
-    return Lab(backend, choose.card(backend, options.device, options.gpu), prepared_store(options))
-
-
-def crew(options: Options) -> OneMachine | Cluster:
-    if options.scheduler:
-        if options.jobs > 1:
-            raise UsageError("--jobs is for one machine; a cluster measures a cell on each worker")
-        where = options.backend, options.device, options.gpu
-        return Cluster(options.scheduler, prepared_store(options), *where)
-    whole = lab(options)
-    if options.jobs == 1:
-        return OneMachine([whole])
-    shares = machine.shares(whole.backend.shell(machine.LIST_CORES), options.jobs)
-    cards = choose.cards_like(whole.backend, whole.card, options.jobs)
-    return OneMachine(
-        [
-            Lab(whole.backend, card, whole.store, cores)
-            for card, cores in zip(cards, shares, strict=True)
-        ]
+def where(options: Placing) -> choose.Where:
+    return choose.Where(
+        backend=options.backend,
+        device=options.device,
+        gpu=options.gpu,
+        no_isolation=options.no_isolation,
     )
 
 
-def check_writable(path: Path) -> None:
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise UsageError(f"cannot write to {path}")
+def runner(options: Placing) -> Runner:
+    backend = choose.backend(where(options))
+    return Runner(backend, choose.card(backend, where(options)))
+
+
+def pool(options: Matrix) -> Pool:
+    if options.scheduler:
+        if options.jobs > 1:
+            raise UsageError("--jobs is for one machine; a cluster measures a cell on each worker")
+        return Cluster(options.scheduler, results(options), where(options))
+    runners = [whole := runner(options)]
+    if options.jobs > 1:
+        cores = machine.core_sets(whole.backend.shell(machine.LIST_CORES), options.jobs)
+        cards = choose.cards_like(whole.backend, whole.card, options.jobs)
+        runners = [Runner(whole.backend, *own) for own in zip(cards, cores, strict=True)]
+    return LocalPool(runners, results(options))

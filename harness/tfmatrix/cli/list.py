@@ -2,18 +2,20 @@ import json
 
 from tabulate import tabulate
 
-from tfmatrix.cli.parser import Options
+from tfmatrix.cli.options import Naming
+from tfmatrix.console import show
+from tfmatrix.model.states import Device
 from tfmatrix.releases import catalogue, spec
 from tfmatrix.workloads import scenario
 
 
-def run(options: Options) -> int:
-    rows = _scenarios() if options.what == "scenarios" else _releases()
+def run(options: Naming) -> int:
+    rows = _scenarios() if options.name == "scenarios" else _releases()
     if options.json:
-        print(json.dumps(rows, indent=1))
+        show(json.dumps(rows, indent=1))
     else:
-        widths = [None] * (len(rows[0]) - 1) + [30 if options.what == "scenarios" else 50]
-        print(tabulate(rows, "keys", disable_numparse=True, maxcolwidths=widths))
+        widths = [None] * (len(rows[0]) - 1) + [30 if options.name == "scenarios" else 50]
+        show(tabulate(rows, "keys", disable_numparse=True, maxcolwidths=widths))
     return 0
 
 
@@ -36,5 +38,5 @@ def _releases() -> list[dict[str, str]]:
             "versions": " ".join(str(release) for release in finals if release.minor == last.minor),
         }
         for last in spec.last_patches(finals)
-        if (wheels := last.wheels("x86_64", "cpu"))
+        if (wheels := last.wheels("x86_64", Device.CPU))
     ]

@@ -3,15 +3,18 @@
 import argparse
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from tfmatrix.cli.options import BY_COMMAND, Options
 from tfmatrix.errors import UsageError
+from tfmatrix.model.states import BackendName, Device, MetricName
 
 SPEC = "releases, as a comma list of 2.9, 2.9.1, 2.4..2.15, latest, nightly or all"
 FORMATS = ("table", "md", "csv", "json", "html", "svg")
-Options = argparse.Namespace
+SCRIPT_METRICS = (MetricName.TIME, MetricName.MEMORY_GROWTH, MetricName.PEAK_MEMORY)
 
 
 class Parser(argparse.ArgumentParser):
@@ -50,10 +53,22 @@ def shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
+def one_of(states: Iterable[StrEnum], *, auto: bool = False) -> dict[str, Any]:
+    """The arguments for an option that takes one of these. `auto` gives None."""
+    choices = dict.fromkeys(["auto"] * auto) | {state.value: state for state in states}
+
+    def choose(text: str) -> StrEnum | None:
+        if text not in choices:
+            raise argparse.ArgumentTypeError(f"{text!r} is not one of {', '.join(choices)}")
+        return choices[text]
+
+    return {"type": choose, "metavar": "{" + ",".join(choices) + "}"}
+
+
 def _where(parser: Parser) -> None:
     add = parser.add_argument_group("where to run").add_argument
-    add("--backend", choices=["auto", "docker", "local"], default="auto")
-    add("--device", choices=["auto", "cpu", "gpu"], default="auto")
+    add("--backend", **one_of(BackendName, auto=True))
+    add("--device", **one_of(Device, auto=True))
     add("--gpu", metavar="CARD", help="the card's index or UUID (default: the first)")
 
 
@@ -84,11 +99,19 @@ def _measuring(parser: Parser, *, formats: bool = False) -> None:
     add = parser.add_argument_group(
         "measuring", "Whatever follows -- goes to the script as its arguments."
     ).add_argument
-    add("--metric", choices=["time", "memory-growth", "peak-memory"], help="for a script")
+    add("--metric", **one_of(SCRIPT_METRICS), help="for a script")
     add("--timeout", type=positive, metavar="SECONDS", help="for one sample")
     add("--memory", type=size, metavar="SIZE", help="limit for one sample (default: 8G)")
-    add("--data", type=Path, action="append", default=[], metavar="PATH", help="read-only")
+    add(
+        "--data",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="for a script to read",
+    )
     add("--network", action="store_true", help="let a script in a container download")
+    add("--no-isolation", action="store_true", help="let a local script's writes reach your files")
     add("--fresh", action="store_true", help="reuse no stored result")
     _axes(parser)
     _where(parser)
@@ -125,9 +148,9 @@ def _commands(root: Parser) -> dict[str, Parser]:
 
     check = command("check", "pass only if an upgrade is shown not to slow a workload down")
     check.add_argument("workload", metavar="SCENARIO|FILE")
-    for side in ("from", "to"):
-        check.add_argument(f"--{side}", required=True, metavar="V|REQUIREMENTS")
-        check.add_argument(f"--{side}-python", metavar="X.Y")
+    for option, side in (("--from", "before"), ("--to", "after")):
+        check.add_argument(option, dest=side, required=True, metavar="V|REQUIREMENTS")
+        check.add_argument(f"{option}-python", dest=f"{side}_python", metavar="X.Y")
     check.add_argument("--max-slowdown", type=positive, default=1.2, metavar="RATIO")
     check.add_argument("--no-blame", action="store_true", help="do not look for the cause")
     _measuring(check)
@@ -143,8 +166,10 @@ def _commands(root: Parser) -> dict[str, Parser]:
     report = command("report", "show the stored results")
     report.add_argument("workloads", nargs="*", metavar="SCENARIO|FILE")
     report.add_argument("--tf", metavar="SPEC", help=SPEC)
-    report.add_argument("--from", metavar="V", help="with --to: what an upgrade changes")
-    report.add_argument("--to", metavar="V")
+    report.add_argument(
+        "--from", dest="before", metavar="V", help="with --to: what an upgrade changes"
+    )
+    report.add_argument("--to", dest="after", metavar="V")
     report.add_argument("--reference", action="store_true", help="the published results")
     _output(report, formats=True)
 
@@ -162,7 +187,7 @@ def _commands(root: Parser) -> dict[str, Parser]:
     _where(build)
 
     listing = command("list", "list the scenarios, or the releases")
-    listing.add_argument("what", nargs="?", choices=["scenarios", "releases"], default="scenarios")
+    listing.add_argument("name", nargs="?", choices=["scenarios", "releases"], default="scenarios")
     doctor = command("doctor", "say what this machine can run")
     _where(doctor)
     for parser in (build, listing, doctor):
@@ -170,11 +195,9 @@ def _commands(root: Parser) -> dict[str, Parser]:
 
     command("new", "write a scenario file to start from").add_argument("name", metavar="NAME")
     export = command("export", "print a scenario as one script that needs only TensorFlow")
-    export.add_argument("workload", metavar="SCENARIO|FILE")
+    export.add_argument("name", metavar="SCENARIO|FILE")
     clean = command("clean", "remove environments, images and downloads; results stay")
-    clean.add_argument(
-        "--backend", choices=["auto", "docker", "local"], default="auto", help="default: both"
-    )
+    clean.add_argument("--backend", **one_of(BackendName, auto=True), help="default: both")
     lock = command("lock", "regenerate the locks of a checkout")
     lock.add_argument("--tf", default="all", metavar="SPEC", help=SPEC)
     return dict(commands.choices)
@@ -187,6 +210,5 @@ def parse(arguments: Sequence[str]) -> Options:
     ours, theirs = list(arguments[:split]), list(arguments[split + 1 :])
     if not ours or ours[0] not in commands:
         root.parse_args(ours)
-    return commands[ours[0]].parse_intermixed_args(
-        ours[1:], Options(command=ours[0], arguments=theirs)
-    )
+    given = vars(commands[ours[0]].parse_intermixed_args(ours[1:]))
+    return BY_COMMAND[ours[0]](command=ours[0], arguments=theirs, **given)

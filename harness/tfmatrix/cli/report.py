@@ -3,19 +3,20 @@ from pathlib import Path
 
 from tfmatrix import paths
 from tfmatrix.cli import inputs, output
-from tfmatrix.cli.parser import Options
+from tfmatrix.cli.options import Report
 from tfmatrix.console import say
 from tfmatrix.errors import UsageError, suggestion
+from tfmatrix.model.record import Record
 from tfmatrix.releases import catalogue, spec
 from tfmatrix.report import current, upgrades
 from tfmatrix.report.cells import cells_of
-from tfmatrix.store.records import Record
 from tfmatrix.store.store import Store
 from tfmatrix.workloads import scenario
 
 
-def run(options: Options) -> int:
-    ends = [end for end in (getattr(options, "from"), options.to) if end]
+def run(options: Report) -> int:
+    ends = [end for end in (options.before, options.after) if end]
+    output.check_outputs(options)
     if len(ends) == 1:
         raise UsageError("--from and --to go together")
     if options.reference and options.results:
@@ -32,11 +33,11 @@ def run(options: Options) -> int:
     if ends:
         _show_upgrade(records, outdated, ends, options)
     else:
-        output.show(records, options, outdated)
+        output.show_cells(records, options, outdated)
     return 0
 
 
-def _chosen(records: list[Record], options: Options) -> list[Record]:
+def _chosen(records: list[Record], options: Report) -> list[Record]:
     stored = {record.workload.id for record in records}
     names = set()
     for path in map(Path, options.workloads):
@@ -46,24 +47,28 @@ def _chosen(records: list[Record], options: Options) -> list[Record]:
     records = [record for record in records if record.workload.id in (names or stored)]
     if options.tf:
         versions = _versions(options.tf, records)
-        records = [record for record in records if record.environment.tensorflow in versions]
+        records = [
+            record for record in records if record.experiment.environment.version in versions
+        ]
     return records
 
 
 def _versions(chosen: str, records: Sequence[Record]) -> list[str]:
     """Results from elsewhere may be of releases that were never looked up here."""
-    listing = {record.environment.tensorflow: dict[str, str]() for record in records}
+    listing = {record.experiment.environment.version: dict[str, str]() for record in records}
     known = sorted({*catalogue.known(), *catalogue.releases_of(listing)}, key=lambda r: r.version)
     return [str(release) for release in spec.select(chosen, known)]
 
 
 def _show_upgrade(
-    records: Sequence[Record], outdated: Sequence[str], ends: Sequence[str], options: Options
+    records: Sequence[Record], outdated: Sequence[str], ends: Sequence[str], options: Report
 ) -> None:
     before, after = (_versions(end, records) for end in ends)
     if len(before + after) != 2:
         raise UsageError("--from and --to each take one release")
-    records = [record for record in records if record.environment.tensorflow in before + after]
+    records = [
+        record for record in records if record.experiment.environment.version in before + after
+    ]
     shifts = upgrades.shifts(cells_of(records, outdated), before[0], after[0])
     if not shifts:
         raise UsageError(f"nothing has been measured on both {before[0]} and {after[0]}")

@@ -14,6 +14,7 @@ from packaging.version import Version
 from tfmatrix import paths
 from tfmatrix.errors import Failure
 from tfmatrix.files import write_atomically
+from tfmatrix.model.states import Device
 
 OLDEST = Version("1.13.0.dev0")
 SNAPSHOT = paths.IMAGES / "releases.json"
@@ -48,7 +49,7 @@ class Release:
     def minor(self) -> tuple[int, int]:
         return self.version.major, self.version.minor
 
-    def wheels(self, arch: str, device: str) -> Wheels | None:
+    def wheels(self, arch: str, device: Device) -> Wheels | None:
         for package in self._packages(arch, device):
             if entry := self.files.get(f"{package} {arch}"):
                 day, *pythons = entry.split()
@@ -56,14 +57,14 @@ class Release:
                 return Wheels(package, uploaded, tuple(pythons))
         return None
 
-    def _packages(self, arch: str, device: str) -> tuple[str, ...]:
-        if device == "gpu" and arch != "x86_64":
+    def _packages(self, arch: str, device: Device) -> tuple[str, ...]:
+        if device is Device.GPU and arch != "x86_64":
             return ()
         if self.version.is_devrelease:
-            return ("tf-nightly",) if device == "gpu" else ("tf-nightly-cpu", "tf-nightly")
+            return ("tf-nightly",) if device is Device.GPU else ("tf-nightly-cpu", "tf-nightly")
         if self.minor < (2, 1):
-            return ("tensorflow-gpu",) if device == "gpu" else ("tensorflow",)
-        return ("tensorflow",) if device == "gpu" else ("tensorflow-cpu", "tensorflow")
+            return ("tensorflow-gpu",) if device is Device.GPU else ("tensorflow",)
+        return ("tensorflow",) if device is Device.GPU else ("tensorflow-cpu", "tensorflow")
 
 
 def snapshot() -> list[Release]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from packaging.version import Version
 
 from tfmatrix import paths
-from tfmatrix.backends.machine import Gpu
+from tfmatrix.model.machine import Gpu
 
 DRIVERS = {"10": 418, "11": 450, "12": 525}  # the oldest that runs each major version of CUDA
 

@@ -56,11 +56,13 @@ def settings() -> Indexes:
             raise UsageError(f"the CA bundle in your settings does not exist: {ca_bundle}")
         os.environ["SSL_CERT_FILE"] = ca_bundle  # where both uv and rattler look
     for url in filter(None, (default, *extra)):
-        privacy.hide(unquote(urlsplit(url).password or ""))
-        privacy.hide(privacy.without_credentials(url).rstrip("/"), "<index>")  # tokens in paths
+        privacy.hide_credential(unquote(urlsplit(url).password or ""))
+        privacy.hide_credential(
+            privacy.without_credentials(url).rstrip("/"), "<index>"
+        )  # tokens in paths
     for name, value in variables.items():
-        if privacy.SECRET_NAME.search(name):
-            privacy.hide(value)
+        if name.endswith("_PASSWORD"):
+            privacy.hide_credential(value)
     return Indexes((default or PYPI_SIMPLE_ENDPOINT, *extra), ca_bundle, variables)
 
 

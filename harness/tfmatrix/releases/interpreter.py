@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from tfmatrix import paths
-from tfmatrix.files import build_once, digest
+from tfmatrix.files import build_once
+from tfmatrix.model.digests import digest
 from tfmatrix.releases import conda
 
 

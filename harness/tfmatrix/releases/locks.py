@@ -1,14 +1,15 @@
 """A lock: everything that an environment holds, pinned and hashed."""
 
+import functools
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from packaging.version import Version
 
 from tfmatrix import paths
-from tfmatrix.files import digest
+from tfmatrix.model.digests import digest
+from tfmatrix.model.states import Device
 from tfmatrix.releases import conda, cuda, interpreter
 
 COMMITTED = paths.IMAGES / "locks"
@@ -37,7 +38,7 @@ class Lock:
     tensorflow: str
     python: str
     arch: str
-    device: str
+    device: Device
     as_of: str
     pins: tuple[Pin, ...]
     extras: str = ""  # what was asked for besides TensorFlow
@@ -51,7 +52,8 @@ class Lock:
     def read(cls, path: Path) -> "Lock":
         lines = path.read_text().splitlines()
         header = dict(line[2:].split(": ", 1) for line in lines if line.startswith("# "))
-        return cls(**header, pins=tuple(Pin.parse(x) for x in lines if not x.startswith("#")))
+        pins = tuple(Pin.parse(line) for line in lines if not line.startswith("#"))
+        return cls(device=Device(header.pop("device")), pins=pins, **header)
 
     @property
     def packages(self) -> dict[str, str]:
@@ -61,7 +63,7 @@ class Lock:
     def cuda_pins(self) -> list[Pin]:
         """NVIDIA's wheels, but for those whose version differs within a CUDA generation."""
         shared = re.compile(r"nvidia-(?!nccl|nvshmem|cuda-cccl)")
-        return [pin for pin in self.pins if self.device == "gpu" and shared.match(pin.name)]
+        return [pin for pin in self.pins if self.device is Device.GPU and shared.match(pin.name)]
 
     @property
     def site_pins(self) -> list[Pin]:
@@ -70,18 +72,30 @@ class Lock:
     @property
     def cuda_toolkit(self) -> str:
         """The conda-forge pins of the CUDA generations that predate NVIDIA's wheels."""
-        specs = cuda.generation_of(Version(self.tensorflow)).conda if self.device == "gpu" else []
+        specs = (
+            cuda.generation_of(Version(self.tensorflow)).conda if self.device is Device.GPU else []
+        )
         return conda.pinned(specs, conda.SUBDIRS[self.arch]) if specs else ""
 
     @property
     def cuda_digest(self) -> str:
         return digest(self.cuda_toolkit, [str(pin) for pin in self.cuda_pins])
 
-    @cached_property
+    @functools.cached_property
     def digest(self) -> str:
         python = interpreter.pins(self.python, self.arch)
         return digest([str(pin) for pin in self.pins], python, self.cuda_toolkit, self.device)
 
 
-def committed_path(minor: tuple[int, int], device: str) -> Path:
+def committed_path(minor: tuple[int, int], device: Device) -> Path:
     return COMMITTED / f"{minor[0]}.{minor[1]}-{device}.txt"
+
+
+@functools.cache
+def base(tensorflow: str, python: str | None, arch: str, device: Device) -> str | None:
+    """The digest of the committed packages from which such an environment starts, if any."""
+    version = Version(tensorflow)
+    path = committed_path((version.major, version.minor), device)
+    lock = Lock.read(path) if path.exists() else None
+    fits = lock and (lock.tensorflow, lock.python, lock.arch) == (tensorflow, python, arch)
+    return digest(lock.packages) if lock and fits else None

@@ -6,6 +6,7 @@ from dataclasses import replace
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
+from tfmatrix.model.states import Origin
 from tfmatrix.releases import catalogue
 from tfmatrix.releases.locks import Lock, Pin
 from tfmatrix.releases.resolve import lock_for, name_of
@@ -23,8 +24,8 @@ def differences(one: Lock, other: Lock) -> list[str]:
 
 def mix(target: Target, own: Lock, needs: Sequence[str], wanted: Mapping[str, str]) -> Target:
     """`own` is the target's lock. Where a wanted version does not fit, its own one stays."""
-    asked = tuple(map(name_of, target.packages)) if target.source else target.packages
-    free = replace(target, packages=asked, source="mix", lock=None)
+    asked = tuple(map(name_of, target.packages)) if target.named else target.packages
+    free = replace(target, packages=asked, origin=Origin.MIX, named="mix", lock=None)
     preferred = own.packages | dict(wanted)
     for _ in range(PASSES):
         pins = tuple(Pin(name, version, ()) for name, version in sorted(preferred.items()))
@@ -43,7 +44,7 @@ def mix(target: Target, own: Lock, needs: Sequence[str], wanted: Mapping[str, st
         return target
     named = " ".join(f"{name}=={lock.packages[name]}" for name in swapped)
     label = named if len(swapped) <= NAMED else f"{len(swapped)} packages swapped"
-    return replace(free, source=f"with {label}", lock=lock)
+    return replace(free, named=f"with {label}", lock=lock)
 
 
 def versions_between(package: str, first: str, last: str) -> list[str]:

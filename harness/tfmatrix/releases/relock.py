@@ -4,6 +4,7 @@ import json
 
 from tfmatrix.console import Progress
 from tfmatrix.files import write_atomically
+from tfmatrix.model.states import Device
 from tfmatrix.releases import catalogue, conda, cuda, interpreter, spec
 from tfmatrix.releases.locks import committed_path
 from tfmatrix.releases.resolve import resolve
@@ -17,7 +18,7 @@ def relock(chosen: str) -> None:
         version: files for version, files in catalogue.fetch().items() if "dev" not in version
     }
     releases = spec.last_patches(spec.select(chosen, catalogue.releases_of(listing)))
-    targets = [Target(release, ARCH, device) for release in releases for device in ("cpu", "gpu")]
+    targets = [Target(release, ARCH, device) for release in releases for device in Device]
     runtimes = {interpreter.specs(target.python_version, conda.SUBDIRS[ARCH]) for target in targets}
     runtimes |= {tuple(cuda.generation_of(release.version).conda) for release in releases}
     for specs in filter(None, runtimes):

@@ -1,17 +1,21 @@
 """The user's own requirements file, as a target."""
 
+import json
 import re
 import tempfile
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
 from tfmatrix.errors import Failure, UsageError
+from tfmatrix.model.states import Origin
 from tfmatrix.releases import catalogue, spec
 from tfmatrix.releases.indexes import run_uv
 from tfmatrix.releases.resolve import name_of, uv_platform
 from tfmatrix.releases.targets import Target
 
 PYTHONS = ("3.10", "3.7", "3.12", "3.9")  # tried in turn if none is given
+PROJECTS = ("pyproject.toml", "setup.py", "setup.cfg")
 LARGEST = 5 * 10**6
 # What `pip freeze` lists on Windows and macOS, and Linux has no use for.
 ELSEWHERE = ("tensorflow-intel", "tensorflow-metal", "pywin32", "pywinpty", "appnope")
@@ -21,6 +25,7 @@ def target_of(path: Path, shape: Target) -> Target:
     """Its pins hold; whatever it leaves open is resolved as pip would today."""
     if path.stat().st_size > LARGEST:
         raise UsageError(f"{path} is over the limit of {LARGEST // 10**6} MB")
+    _refuse_projects(path, set())
     failures = []
     for python in [shape.python] if shape.python else PYTHONS:
         try:
@@ -46,13 +51,45 @@ def target_of(path: Path, shape: Target) -> Target:
         release=release,
         python=python,
         packages=(*packages, *shape.packages),
-        source=path.name,
+        origin=Origin.REQUIREMENTS,
+        named=path.name,
     )
+
+
+def _refuse_projects(path: Path, seen: set[Path]) -> None:
+    """To learn what a project needs, uv would build it, and leave files in the user's folder."""
+    seen.add(path.resolve())
+    data = path.read_bytes()
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    lines = _static_dependencies(path, text) if path.name in PROJECTS else text.splitlines()
+    for line in (re.sub(r"(^|\s)#.*", "", line).strip() for line in lines):
+        if included := re.match(r"(?:-[rc]|--requirement|--constraint)[ =]*(.+)", line):
+            other = path.parent / included[1].strip("'\"")
+            if other.is_file() and other.resolve() not in seen:
+                _refuse_projects(other, seen)
+        elif re.match(r"-e|--editable|(?!-)[^;]*[/@$]|\.", line):
+            raise UsageError(f"{path}: `{line}` is not from an index, so it cannot be locked")
+
+
+def _static_dependencies(path: Path, text: str) -> list[str]:
+    try:
+        project = tomllib.loads(text).get("project", {}) if path.suffix == ".toml" else {}
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not TOML: {error}") from None
+    if "dependencies" not in project:
+        raise UsageError(
+            f"{path} does not list its dependencies in a [project] table, and your project is "
+            "never built; write them to a file with `pip freeze` or `poetry export`"
+        )
+    return list(map(str, project["dependencies"]))
 
 
 def _compile(path: Path, python: str, arch: str) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "excluded.txt").write_text("\n".join(ELSEWHERE))
+        if path.name in PROJECTS:  # only its list, so that uv never sees the project
+            listed = _static_dependencies(path, path.read_text("utf-8-sig"))
+            (path := Path(folder) / "wanted.in").write_text("\n".join(listed))
         command = ["pip", "compile", str(path.absolute()), "--no-header", "--no-annotate"]
         command += ["--excludes=excluded.txt", *uv_platform(python, arch)]
         listing = run_uv(command, cwd=Path(folder), doing=f"resolving it for Python {python}")

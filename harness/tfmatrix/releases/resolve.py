@@ -11,7 +11,9 @@ from packaging.utils import canonicalize_name
 
 from tfmatrix import paths
 from tfmatrix.errors import Failure
-from tfmatrix.files import digest, write_atomically
+from tfmatrix.files import write_atomically
+from tfmatrix.model.digests import digest
+from tfmatrix.model.states import Device, Origin
 from tfmatrix.releases import catalogue, cuda, interpreter
 from tfmatrix.releases.locks import Lock, Pin, committed_path
 from tfmatrix.releases.targets import Target
@@ -31,10 +33,10 @@ def lock_for(target: Target, needs: Sequence[str] = (), *, like: Lock | None = N
         lock = Lock.read(committed)
         if (lock.tensorflow, lock.python, lock.arch, lock.device) == wanted:
             return lock
-    key = digest(wanted, extras, bool(target.source), like and like.digest)
+    key = digest(wanted, extras, target.origin is not Origin.RELEASE_DAY, like and like.digest)
     cached = paths.cache() / "locks" / f"{target.release}-{key}.txt"
     if not cached.exists():
-        if extras and like is None and not target.source:
+        if extras and like is None and target.origin is Origin.RELEASE_DAY:
             like = lock_for(Target(target.release, target.arch, target.device, target.python))
         write_atomically(cached, str(resolve(target, extras, like)))
     return Lock.read(cached)
@@ -44,7 +46,7 @@ def resolve(target: Target, extras: Sequence[str] = (), like: Lock | None = None
     wheels = target.wheels
     requirements = [f"{wheels.package}=={target.release}", *extras]
     preferred = [f"{pin.name}=={pin.version}" for pin in like.pins] if like else []
-    if target.device == "gpu":
+    if target.device is Device.GPU:
         row = cuda.generation_of(target.release.version)
         requirements += row.wheels
         requirements += [f"{wheels.package}[{row.extra}]"] if row.extra else []
@@ -65,7 +67,7 @@ def resolve(target: Target, extras: Sequence[str] = (), like: Lock | None = None
             " ".join(map(name_of, extras)),
         )
 
-    if target.source:
+    if target.origin is not Origin.RELEASE_DAY:
         return attempt("today", [])
     if wheels.uploaded is None:
         raise Failure(

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from tfmatrix import privacy
 from tfmatrix.errors import UsageError
-from tfmatrix.files import digest
-from tfmatrix.privacy import SECRET_NAME, scrub
+from tfmatrix.model.states import Device, Origin
 from tfmatrix.releases.catalogue import Release, Wheels
 from tfmatrix.releases.locks import Lock
 
@@ -17,12 +17,13 @@ FIRST_KERAS_3 = Version("2.16.0.dev0")
 class Target:
     release: Release
     arch: str
-    device: str
+    device: Device
     python: str | None = None
     packages: tuple[str, ...] = ()  # requirements that the user asked for; they show in the label
     variables: tuple[tuple[str, str], ...] = ()
     legacy_keras: bool = False
-    source: str | None = None  # the requirements file that `packages` came from, if any
+    origin: Origin = Origin.RELEASE_DAY
+    named: str = ""  # with another origin, what stands for `packages` in the label
     lock: Lock | None = None  # a ready-made environment, such as a mix of two others
 
     def __str__(self) -> str:
@@ -58,22 +59,19 @@ class Target:
     @property
     def label(self) -> str:
         """What sets this column apart from the plain release. Safe to publish."""
-        parts = [self.source] if self.source else list(self.packages)
+        parts = [self.named] if self.named else list(self.packages)
         parts += [f"py{self.python}"] if self.python else []
         parts += ["legacy-keras"] if self.swaps_keras else []
-        return scrub(" ".join([*parts, *self._settings]))
+        return " ".join([*parts, *self._settings])
 
     @property
     def options(self) -> list[str]:
         """The same, as it is typed."""
-        words = [] if self.source else [f"--with={package}" for package in self.packages]
-        words += [f"--python={self.python}"] if self.python and not self.source else []
+        words = [] if self.named else [f"--with={package}" for package in self.packages]
+        words += [f"--python={self.python}"] if self.python and not self.named else []
         words += ["--legacy-keras"] if self.legacy_keras else []
         return words + [f"--env={setting}" for setting in self._settings]
 
     @property
     def _settings(self) -> list[str]:
-        return [
-            f"{name}=#{digest(value)[:4]}" if SECRET_NAME.search(name) else f"{name}={value}"
-            for name, value in self.variables
-        ]
+        return [privacy.shown_variable(name, value) for name, value in self.variables]

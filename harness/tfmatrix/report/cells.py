@@ -4,35 +4,38 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import median
-from typing import Any
+from typing import Annotated, Any
 
 from packaging.version import Version
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, SkipValidation, field_serializer
 
-from tfmatrix.backends.machine import Machine
-from tfmatrix.measure import verdicts
-from tfmatrix.measure.metrics import SMALLEST_PEAK, Scale
-from tfmatrix.measure.statistics import Estimate, trend
-from tfmatrix.measure.verdicts import Answer, Verdict
+from tfmatrix.judge import troubles, verdicts
+from tfmatrix.judge.metrics import DRIFT, Metric
+from tfmatrix.judge.statistics import Estimate, trend
+from tfmatrix.judge.verdicts import Finding, Judgement
+from tfmatrix.judge.workarounds import judge_workaround
+from tfmatrix.model.experiment import CONTROL, SUSPECT, Row
+from tfmatrix.model.machine import Machine
+from tfmatrix.model.record import Record
+from tfmatrix.model.states import Answer, BackendName, Device, MetricName, Verdict
 from tfmatrix.report import words
-from tfmatrix.store.records import Record
 
-# Cells are measured minutes apart, on machines whose speed flips by up to this much.
-DRIFT = 1.8
+# Cells are measured minutes apart, on machines whose speed drifts.
 CLEARLY = 2  # so a change of more than this is one of the release
 REGRESSED = 2 * DRIFT  # so the control has at least doubled
+Interval = tuple[float | None, float | None]
 
 
-class Reading(BaseModel):
+class Contrast(BaseModel):
     """A ratio, or for memory growth a difference; the interval is of whichever it is."""
 
     ratio: float | None = None
     difference: float | None = None
-    interval: tuple[float | None, float | None] | None = None
+    interval: Interval | None = None
     pairs: int = 0
 
 
-class Variant(Reading):
+class OtherVariant(Contrast):
     name: str
     title: str
     cost: float | None
@@ -40,128 +43,160 @@ class Variant(Reading):
     reason: str = ""
 
 
-class Beside(Reading):
-    metric: str
-    threshold: float
-    verdict: Verdict
-    suspect_cost: float | None
-    control_cost: float | None
-    unit: str
+class Figure(Contrast):
+    """What one metric shows of a cell."""
 
-
-class Cell(Reading):
-    scenario: str
-    tensorflow: str
-    label: str
-    verdict: Verdict
-    reason: str
-    metric: str
+    metric: MetricName
     threshold: float | None
+    verdict: Verdict
     suspect_cost: float | None = None
     control_cost: float | None = None
     unit: str | None = None
+    growth: float | None = None  # the suspect's own, where that decides and not the difference
+    growth_interval: Interval | None = None
+    # The two costs as they enter a ratio to another cell's. None for what is only a bound.
+    sizes: Annotated[tuple[float | None, float | None], Field(exclude=True)] = (None, None)
+
+    @property
+    def leak(self) -> float | None:
+        return self.difference if self.growth is None else self.growth
+
+    @field_serializer("verdict")
+    def _or_null(self, verdict: Verdict) -> str | None:
+        return None if verdict is Verdict.COST_ONLY else verdict.value
+
+
+class Cell(Figure):
+    scenario: str
+    experiment: str  # the workload with its options and arguments, which names its row
+    tensorflow: str
+    label: str
+    reason: str
+    decided_by: MetricName
+    cut_off: list[str] = []  # the variants whose cost a time-out has left only a bound
     suspect_vs_best: float | None = None
     control_vs_best: float | None = None
     control_regressed: bool = False
     time_growth: dict[str, float] | None = None  # seconds by which each round exceeds the last
-    beside: list[Beside] = []
-    workarounds: list[Variant] = []
-    comparisons: list[Variant] = []
+    beside: list[Figure] = []
+    workarounds: list[OtherVariant] = []
+    comparisons: list[OtherVariant] = []
     evidence: dict[str, dict[str, Any]] = {}
     baseline: str | None
     outdated: bool = False
     key: str  # of its record
-    device: str
-    backend: str
+    device: Device
+    backend: BackendName
     machine: Machine
     python: str | None
     command: str
+    row: Annotated[SkipValidation[Row], Field(exclude=True)]
 
     @property
-    def place(self) -> tuple[str, str, Machine]:
-        """Cells of different places are never compared."""
-        return self.device, self.backend, self.machine
+    def figures(self) -> list[Figure]:
+        return [self, *self.beside]
 
+    @property
+    def deciding(self) -> Figure:
+        return self.figure_of(self.decided_by)
 
-def reading(found: Estimate | None, scale: Scale | None) -> dict[str, Any]:
-    if not found or not scale:
-        return {}
-    shown = math.exp if scale.is_ratio else float
-    ends = tuple(shown(end) if math.isfinite(end) else None for end in (found.low, found.high))
-    key = "ratio" if scale.is_ratio else "difference"
-    return {key: shown(found.value), "interval": ends, "pairs": found.pairs}
+    def figure_of(self, metric: MetricName) -> Figure:
+        return next((figure for figure in self.beside if figure.metric is metric), self)
+
+    @property
+    def is_symptom(self) -> bool:
+        return self.metric is MetricName.SYMPTOM
 
 
 def cell_of(record: Record) -> Cell:
-    judged, scale, workload = verdicts.judge(record), verdicts.scale_of(record), record.workload
+    judged, workload, experiment = verdicts.judge(record), record.workload, record.experiment
+    own, *beside = judged.findings or [None]
+    by_other = judged.deciding if judged.deciding is not own and not judged.by_symptom else None
+    called = experiment.invocation
     cell = Cell(
         scenario=workload.id,
-        tensorflow=record.environment.tensorflow,
-        label=record.environment.label,
+        experiment=workload.id + str(called).removeprefix(called.name),
+        tensorflow=experiment.environment.version,
+        label=experiment.environment.label,
         key=record.key,
         verdict=judged.verdict,
-        reason=words.gist(judged.reason) if judged.symptom else judged.reason,
+        reason=words.gist(judged.reason) if judged.by_symptom else judged.reason,
         metric=workload.metric,
+        decided_by=by_other.metric.name if by_other else workload.metric,
         threshold=workload.threshold,
-        baseline=record.baseline.name if record.baseline else None,
-        device=record.device,
-        backend=record.backend,
-        machine=record.machine,
-        python=record.environment.python,
+        baseline=experiment.baseline.name if experiment.baseline else None,
+        device=experiment.device,
+        backend=experiment.backend,
+        machine=experiment.machine,
+        python=experiment.environment.python,
         command=record.command,
-        **reading(judged.estimate, scale),
+        row=experiment.row,
+        **(_figure(record, own) if own else {}),
     )
     if judged.verdict in (Verdict.ERROR, Verdict.NOT_APPLICABLE):
         return cell
-    if scale:
-        is_baseline = record.baseline == record.environment
-        cell.suspect_cost = verdicts.cost(record, scale, "suspect")
-        cell.control_cost = verdicts.cost(record, scale, "suspect" if is_baseline else "control")
-        cell.unit = scale.unit
-    for name, title in workload.workarounds.items():
-        outcome = verdicts.judge_workaround(record, name, judged)
-        cost = verdicts.cost(record, scale, name) if scale else None
-        cell.workarounds.append(
-            Variant(name=name, title=title, cost=cost, answer=outcome.answer, reason=outcome.reason,
-                    **reading(outcome.estimate, scale))
-        )  # fmt: skip
-    for name, title in workload.comparisons.items():
-        cost = verdicts.cost(record, scale, name) if scale else None
-        cell.comparisons.append(Variant(name=name, title=title, cost=cost))
-    if workload.metric == "time-growth":
-        _add_growth(cell, record)
+    if own and not own.metric.is_growth:
+        cell.cut_off = [name for name in (SUSPECT, CONTROL) if troubles.timed_out(record, name)]
+    cell.beside = [
+        Figure(metric=f.metric.name, threshold=f.metric.threshold, verdict=f.verdict,
+               **_figure(record, f))
+        for f in beside if f
+    ]  # fmt: skip
+    _add_other_variants(cell, record, judged)
+    if workload.metric is MetricName.TIME_GROWTH:
+        slopes = {
+            name: [trend(sample.times) for sample in record.samples(name) if len(sample.times) > 1]
+            for name in (SUSPECT, CONTROL)
+        }
+        cell.time_growth = {name: median(found) for name, found in slopes.items() if found}
     cell.evidence = {
-        name: found for name in ("suspect", "control") if (found := evidence_of(record, name))
+        name: found for name in (SUSPECT, CONTROL) if (found := evidence_of(record, name))
     }
     return cell
 
 
-def _add_growth(cell: Cell, record: Record) -> None:
-    slopes = {
-        name: [trend(s.times) for s in verdicts.samples(record, name) if len(s.times) > 1]
-        for name in ("suspect", "control")
+def _figure(record: Record, found: Finding) -> dict[str, Any]:
+    metric = found.metric
+    costs = {name: metric.cost(record.samples(name)) for name in (SUSPECT, CONTROL)}
+    fields = _contrast(found.shown, metric)
+    if found.estimate and verdicts.stands_alone(record, metric):
+        own = {"growth": fields["difference"], "growth_interval": fields["interval"]}
+        fields |= _contrast(metric.contrast(record.pairs(SUSPECT, CONTROL)), metric) | own
+    exact = {name: metric.is_growth or not troubles.timed_out(record, name) for name in costs}
+    return fields | {
+        "suspect_cost": costs[SUSPECT],
+        "control_cost": costs[CONTROL],
+        "unit": metric.unit,
+        "sizes": [metric.size(c) if c is not None and exact[n] else None for n, c in costs.items()],
     }
-    cell.time_growth = {name: median(found) for name, found in slopes.items() if found}
-    for metric, threshold in record.workload.also.items():
-        scale = Scale(metric, threshold)
-        if found := verdicts.contrast(record, scale, "suspect", "control"):
-            verdict = verdicts.side_of(found, scale)
-            cell.beside.append(
-                Beside(
-                    metric=metric,
-                    threshold=threshold,
-                    verdict=verdict,
-                    unit=scale.unit,
-                    suspect_cost=verdicts.cost(record, scale, "suspect"),
-                    control_cost=verdicts.cost(record, scale, "control"),
-                    **reading(found, scale),
-                )
-            )
+
+
+def _contrast(found: Estimate | None, metric: Metric | None) -> dict[str, Any]:
+    if not found or not metric:
+        return {}
+    shown, largest = (math.exp, 700) if metric.is_ratio else (float, math.inf)
+    ends = tuple(shown(end) if abs(end) < largest else None for end in (found.low, found.high))
+    key = "ratio" if metric.is_ratio else "difference"
+    return {key: shown(found.value), "interval": ends, "pairs": found.pairs}
+
+
+def _add_other_variants(cell: Cell, record: Record, judged: Judgement) -> None:
+    metric = judged.findings[0].metric if judged.findings else None
+
+    def variant(name: str, title: str, **more: Any) -> OtherVariant:
+        cost = metric.cost(record.samples(name)) if metric else None
+        return OtherVariant(name=name, title=title, cost=cost, **more)
+
+    for name, title in record.workload.workarounds.items():
+        outcome = judge_workaround(record, name, judged)
+        said = {"answer": outcome.answer, "reason": outcome.reason}
+        cell.workarounds.append(variant(name, title, **said, **_contrast(outcome.estimate, metric)))
+    cell.comparisons = [variant(*named) for named in record.workload.comparisons.items()]
 
 
 def evidence_of(record: Record, variant: str) -> dict[str, Any]:
     found: dict[str, Any] = dict(record.evidence.get(variant, {}))
-    taken = verdicts.samples(record, variant)
+    taken = record.samples(variant)
     if seen := next((sample.seen for sample in taken if sample.seen), None):
         found["warnings"] = found.get("warnings") or seen
     if busy := [s.gpu_utilisation for s in taken if s.gpu_utilisation is not None]:
@@ -172,32 +207,30 @@ def evidence_of(record: Record, variant: str) -> dict[str, Any]:
 
 
 def cells_of(records: Iterable[Record], outdated: Sequence[str] = ()) -> list[Cell]:
-    """In the order of the scenarios' first appearance, then of versions. `outdated` holds keys."""
-    rows: dict[str, list[Cell]] = defaultdict(list)
+    """In the order of the workloads' first appearance, then of versions. `outdated` holds keys."""
+    by_workload: dict[str, list[Cell]] = defaultdict(list)
+    rows: dict[Row, list[Cell]] = defaultdict(list)
     stale = set(outdated)
-    for record in records:
-        rows[record.workload.id].append(cell_of(record))
-        rows[record.workload.id][-1].outdated = record.key in stale
+    for cell in map(cell_of, records):
+        cell.outdated = cell.key in stale
+        by_workload[cell.experiment].append(cell)
+    for cells in by_workload.values():
+        cells.sort(key=lambda cell: (Version(cell.tensorflow), cell.label))
+        for cell in cells:
+            if cell.metric is MetricName.MEMORY_GROWTH:
+                cell.control_regressed = (cell.control_cost or 0) > (cell.threshold or 0)
+            elif not cell.outdated and cell.sizes[0]:
+                rows[cell.row].append(cell)
     for row in rows.values():
-        row.sort(key=lambda cell: (Version(cell.tensorflow), cell.label))
-        alike: dict[object, list[Cell]] = defaultdict(list)
-        for cell in row:
-            if cell.metric == "memory-growth":  # a control that leaks too would hide the leak
-                leaks = (cell.control_cost or 0) > (cell.threshold or 0)
-                cell.control_regressed = leaks and not cell.baseline
-            elif not cell.outdated and cell.suspect_cost and cell.control_cost:
-                alike[cell.place, cell.label, cell.unit].append(cell)
-        for group in alike.values():
-            _compare_releases(group)
-    return [cell for row in rows.values() for cell in row]
+        _compare_releases(row)
+    return [cell for cells in by_workload.values() for cell in cells]
 
 
 def _compare_releases(row: Sequence[Cell]) -> None:
-    floor = SMALLEST_PEAK if row[0].metric == "peak-memory" else 0
-    suspects = [max(cell.suspect_cost or 0, floor) for cell in row]
-    controls = [max(cell.control_cost or 0, floor) for cell in row]
+    best = min(cell.sizes[0] or math.inf for cell in row)
+    controls = [(not cell.baseline and cell.sizes[1]) or math.inf for cell in row]
     for index, cell in enumerate(row):
-        cell.suspect_vs_best = suspects[index] / min(suspects)
-        if not cell.baseline:
+        cell.suspect_vs_best = (cell.sizes[0] or 0) / best
+        if math.isfinite(controls[index]):
             cell.control_vs_best = controls[index] / min(controls)
             cell.control_regressed = controls[index] > REGRESSED * min(controls[: index + 1])

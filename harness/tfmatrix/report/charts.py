@@ -5,11 +5,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from tfmatrix.measure import verdicts
-from tfmatrix.measure.statistics import FEWEST_PAIRS, estimate
+from tfmatrix.judge.metrics import metrics_of
+from tfmatrix.judge.statistics import FEWEST_PAIRS, estimate
+from tfmatrix.model import figures
+from tfmatrix.model.record import Record
+from tfmatrix.model.states import MetricName
 from tfmatrix.report import words
 from tfmatrix.report.cells import Cell
-from tfmatrix.store.records import Record
 
 LEFT, TOP, HEIGHT, COLUMN = 70, 12, 220, 32
 
@@ -54,8 +56,8 @@ def chart(row: Sequence[Cell], records: Mapping[str, Record]) -> Chart | None:
     titles = {"suspect": "suspect", "control": "control"}
     titles = titles | described.workarounds | described.comparisons | titles
     # Growth of nothing has no logarithm, and is drawn at the foot.
-    floor = (described.threshold or 0) / 10 if described.metric == "memory-growth" else 0
-    floor = 0.1 if described.metric == "peak-memory" else floor
+    floor = (described.threshold or 0) / 10 if described.metric is MetricName.MEMORY_GROWTH else 0
+    floor = 0.1 if described.metric is MetricName.PEAK_MEMORY else floor
     logs = {
         name: {
             i: found
@@ -91,7 +93,7 @@ def chart(row: Sequence[Cell], records: Mapping[str, Record]) -> Chart | None:
         series,
         [(x(i), words.short(cell.tensorflow)) for i, cell in enumerate(row)],
         [
-            (y(math.log10(t)), words.amount(t, unit).partition("/")[0])
+            (y(math.log10(t)), figures.amount(t, unit).partition("/")[0])
             for t in ticks
             if t <= 10.0**high
         ],
@@ -101,14 +103,14 @@ def chart(row: Sequence[Cell], records: Mapping[str, Record]) -> Chart | None:
 
 
 def _logs(cell: Cell, record: Record, variant: str, floor: float) -> tuple[float, ...]:
-    scale = verdicts.scale_of(record)
-    if not scale or not cell.unit or cell.outdated:
+    if not cell.unit or cell.outdated or variant in cell.cut_off:
         return ()
-    costs = (scale.cost(sample) for sample in verdicts.samples(record, variant))
+    metric = metrics_of(record)[0]
+    costs = (metric.cost([sample]) for sample in record.samples(variant))
     logs = [
         math.log10(max(cost, floor)) for cost in costs if cost is not None and max(cost, floor) > 0
     ]
     if not logs:
         return ()
-    found = estimate(logs, floor=0)
+    found = estimate(logs, 0, record.rule)
     return (found.value, found.low, found.high) if len(logs) >= FEWEST_PAIRS else (found.value,)

@@ -1,53 +1,53 @@
 """Of all that a store holds, the record to show for each cell, and whether it is outdated."""
 
-import functools
 from collections.abc import Iterable
 
-from packaging.version import Version
-
-from tfmatrix.releases.locks import Lock, committed_path
-from tfmatrix.store.records import Record
+from tfmatrix.judge import verdicts
+from tfmatrix.judge.metrics import sampled_as
+from tfmatrix.model.description import Description
+from tfmatrix.model.record import Record
+from tfmatrix.releases import locks
+from tfmatrix.store import private
 from tfmatrix.workloads import scenario
 
 
 def latest(records: Iterable[Record]) -> tuple[list[Record], list[str]]:
-    """Returns the records, and the keys of the outdated ones among them."""
-    by_age = sorted(records, key=lambda record: record.created)
-    # Of a user's own file, the current form is the one that was measured last.
-    forms = {record.workload.id: _form(record) for record in by_age}
-    packaged = {workload.id: workload.digest for workload in scenario.suite("all")}
+    """Returns the records, and the keys of the outdated ones among them.
 
-    def is_outdated(record: Record) -> bool:
-        if record.workload.id in packaged:
-            return record.workload_digest != packaged[record.workload.id] or _relocked(record)
-        return _form(record) != forms[record.workload.id] or _relocked(record)
+    The current ones are given today's words and thresholds, so that a row is judged as one.
+    """
+    by_key: dict[str, Record] = {}
+    for record in sorted(records, key=lambda record: record.asked or record.created):
+        earlier = by_key.pop(record.key, None)
+        keeps = earlier and verdicts.is_error(record) and not verdicts.is_error(earlier)
+        by_key[record.key] = earlier if earlier and keeps else record
+    # Of a user's own file, today's form is the one that was run last.
+    run_last = {r.experiment.invocation: (r.experiment.code, r.workload) for r in by_key.values()}
+    packaged = {w.id: (w.code, w.description) for w in scenario.suite("all")}
 
-    shown = {}
-    for record in sorted(by_age, key=is_outdated, reverse=True):
-        where = record.device, record.backend, record.machine
-        shown[
-            record.workload.id, record.environment.tensorflow, record.environment.label, where
-        ] = record
-    order = {name: place for place, name in enumerate(packaged | forms)}
-    chosen = sorted(shown.values(), key=lambda record: order[record.workload.id])
-    return chosen, [record.key for record in chosen if is_outdated(record)]
+    def today(record: Record) -> tuple[str, Description]:
+        return packaged.get(record.workload.id) or run_last[record.experiment.invocation]
+
+    outdated = {key for key, record in by_key.items() if _is_outdated(record, *today(record))}
+    shown = {
+        (record.experiment.row, record.experiment.environment.version): record
+        for record in sorted(by_key.values(), key=lambda record: record.key not in outdated)
+    }
+    names = dict.fromkeys([*packaged, *(invocation.name for invocation in run_last)])
+    order = {name: place for place, name in enumerate(names)}
+    chosen = sorted(shown.values(), key=lambda record: order[record.experiment.invocation.name])
+    return (
+        [
+            r if r.key in outdated else r.model_copy(update={"workload": today(r)[1]})
+            for r in chosen
+        ],
+        [record.key for record in chosen if record.key in outdated],
+    )
 
 
-def _form(record: Record) -> tuple[object, ...]:
-    return record.workload_digest, record.workload.metric, record.workload.threshold
-
-
-def _relocked(record: Record) -> bool:
-    used = record.environment
-    lock = _committed(used.tensorflow, record.device)
-    if lock is None or (used.python, record.machine.arch) != (lock.python, lock.arch) or used.label:
-        return False
-    return not lock.packages.items() <= used.packages.items()
-
-
-@functools.cache
-def _committed(tensorflow: str, device: str) -> Lock | None:
-    version = Version(tensorflow)
-    path = committed_path((version.major, version.minor), device)
-    lock = Lock.read(path) if path.exists() else None
-    return lock if lock and lock.tensorflow == tensorflow else None
+def _is_outdated(record: Record, code: str, described: Description) -> bool:
+    experiment, used = record.experiment, record.experiment.environment
+    base = locks.base(used.version, used.python, experiment.machine.arch, experiment.device)
+    if experiment.is_outdated(code, sampled_as(described).method, base):
+        return True
+    return bool(record.read and private.edited(private.reads(record.read)))

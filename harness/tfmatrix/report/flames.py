@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tfmatrix.console import printable
-from tfmatrix.measure.profiles import Frame, Profile, inclusive
-from tfmatrix.report import words
+from tfmatrix.judge.profiles import Frame, Profile, inclusive
+from tfmatrix.model import figures
 
 WIDTH, ROW, LETTER = 1200, 17, 6.7
 
@@ -25,7 +25,7 @@ def svg(profile: Profile, other: Profile, title: str, unit: str) -> str:
     for frame, depth, left, seconds in boxes:
         extra = max(1 - theirs[frame.key] / ours[frame.key], 0)
         top, width = height - (depth + 1) * ROW, seconds * scale
-        tip = _text(f"{frame.function} ({frame.file}): {words.amount(seconds, unit)}")
+        tip = _text(f"{frame.function} ({frame.file}): {figures.amount(seconds, unit)}")
         name = _text(str(frame)[: int(width / LETTER)])
         parts.append(
             f"<g><title>{tip}</title>"

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 
 from tfmatrix import paths
 from tfmatrix.console import printable
-from tfmatrix.files import digest
-from tfmatrix.measure import verdicts
-from tfmatrix.measure.verdicts import Verdict
+from tfmatrix.judge.metrics import metrics_of
+from tfmatrix.model import figures
+from tfmatrix.model.description import Description
+from tfmatrix.model.digests import digest
+from tfmatrix.model.record import Record
+from tfmatrix.model.states import Device, Verdict
 from tfmatrix.report import charts, claims, summary, tables, upgrades, words
-from tfmatrix.report.cells import CLEARLY, Cell
-from tfmatrix.store.records import Description, Record
+from tfmatrix.report.cells import CLEARLY, Cell, Figure
 from tfmatrix.workloads import scenario
 
 if TYPE_CHECKING:
@@ -25,11 +27,12 @@ MARKS = {
     Verdict.INCONCLUSIVE: "?",
     Verdict.NOT_APPLICABLE: "",
     Verdict.ERROR: "ERR",
+    Verdict.COST_ONLY: "cost",
 }
 
 
 @dataclass(frozen=True)
-class Row:
+class PageRow:
     """One scenario in one place, with one label."""
 
     where: str
@@ -42,15 +45,16 @@ class Row:
 
 @dataclass(frozen=True)
 class Topic:
+    name: str
     about: Description
-    rows: list[Row]
+    rows: list[PageRow]
 
 
 def mark(cell: Cell) -> str:
     """What a square of the heat map says, so that its colour is never needed."""
     text = MARKS[cell.verdict]
-    if cell.verdict is Verdict.AFFECTED and cell.metric != "symptom":
-        leak = cell.difference or 0
+    if cell.verdict is Verdict.AFFECTED and not cell.is_symptom:
+        leak, ratio = cell.deciding.leak or 0, cell.deciding.ratio
         size = (
             f"{leak / 1000:.0f}M"
             if leak >= 1000
@@ -58,7 +62,7 @@ def mark(cell: Cell) -> str:
             if leak < 1
             else f"{leak:.0f}K"
         )
-        text = words.times(cell.ratio) if cell.ratio else size if leak else text
+        text = tables.bound(cell) + figures.times(ratio) if ratio else size if leak else text
     return text + "*" * cell.control_regressed + "~" * cell.outdated
 
 
@@ -70,28 +74,27 @@ def anchor(text: str) -> str:
 
 def cell_anchor(cell: Cell) -> str:
     """It depends on the cell alone, so a link outlives the adding of other results."""
-    parts = cell.scenario, cell.tensorflow, cell.label, cell.device, cell.backend, cell.machine.id
+    parts = cell.experiment, cell.tensorflow, cell.label, cell.device, cell.backend, cell.machine.id
     return "-".join(map(anchor, filter(None, parts)))
 
 
-def interval(cell: Cell) -> str:
-    if not cell.interval or not cell.pairs:
-        return ""
-    low, high = ("?" if end is None else f"{end:.3g}" for end in cell.interval)
-    value = f"{cell.ratio:.3g}x" if cell.ratio else f"{cell.difference:.3g} {cell.unit}"
-    return f"{value} (99% interval {low} to {high}, {cell.pairs} pairs)"
+def interval(shown: Figure) -> str:
+    ends = shown.growth_interval or shown.interval or (None, None)
+    low, high = ("?" if end is None else f"{end:.3g}" for end in ends)
+    value = f"{shown.ratio:.3g}x" if shown.ratio else f"{shown.leak:.3g} {shown.unit}"
+    return f"{value} (99% interval {low} to {high}, {shown.pairs} pairs)"
 
 
 def costs_by_variant(record: Record) -> dict[str, str]:
-    scale = verdicts.scale_of(record)
+    metrics = metrics_of(record)
     found: dict[str, list[str]] = {}
     for taken in record.rounds:
         for name, sample in taken.items():
-            cost = scale.cost(sample) if scale else None
+            cost = metrics[0].cost([sample]) if metrics else None
             text = (
                 sample.failure or sample.unavailable or ("ran" if cost is None else f"{cost:.3g}")
             )
-            found.setdefault(name, []).append(text[:200])
+            found.setdefault(name, []).append(text[:200] + " (cut off)" * bool(sample.timed_out))
     return {
         name: ", ".join(_without_repeated_words(texts)) for name, texts in sorted(found.items())
     }
@@ -103,14 +106,16 @@ def _without_repeated_words(texts: list[str]) -> list[str]:
 
 
 def topics(cells: Sequence[Cell], records: Mapping[str, Record]) -> list[Topic]:
-    found = {cell.scenario: Topic(records[cell.key].workload, []) for cell in cells}
-    for workload in scenario.suite("all"):  # its prose may have been improved since it ran
+    found = {
+        cell.experiment: Topic(cell.experiment, records[cell.key].workload, []) for cell in cells
+    }
+    for workload in scenario.suite("all"):  # an outdated cell has older prose
         if workload.id in found:
-            found[workload.id] = Topic(workload.description, [])
+            found[workload.id] = Topic(workload.id, workload.description, [])
     for where, group in tables.places(cells):
         for row in tables.rows(group).values():
             label = f"; {row[0].label}" if row[0].label else ""
-            found[row[0].scenario].rows.append(Row(where + label, row))
+            found[row[0].experiment].rows.append(PageRow(where + label, row))
     return list(found.values())
 
 
@@ -125,10 +130,14 @@ def render(template: str, cells: Sequence[Cell], records: Sequence[Record]) -> s
             topics=found,
             releases=words.in_order(cell.tensorflow for cell in cells),
             places=list(dict.fromkeys(row.where for topic in found for row in topic.rows)),
-            cpu_only=all(cell.device == "cpu" for cell in cells),
+            cpu_only=all(cell.device is Device.CPU for cell in cells),
             days=" to ".join(map(str, dict.fromkeys((days[0], days[-1])))),
             records=by_key,
-            environments={r.environment.lock: r.environment for r in records if r.environment.lock},
+            environments={
+                used.lock: (used, record.packages[used.lock])
+                for record in records
+                if (used := record.experiment.environment).lock
+            },
         )
     )
     return printable(text)
@@ -149,6 +158,7 @@ def _templates() -> "jinja2.Environment":
     templates.globals |= {helper.__name__: helper for helper in helpers}
     templates.globals |= {
         "words": words,
+        "figures": figures,
         "summary": summary,
         "upgrades": upgrades,
         "CLEARLY": CLEARLY,

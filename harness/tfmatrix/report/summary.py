@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tfmatrix.measure.verdicts import Answer, Verdict
+from tfmatrix.model import figures
+from tfmatrix.model.states import Answer, Device, MetricName, Verdict
 from tfmatrix.report import words
 from tfmatrix.report.cells import CLEARLY, Cell
 
@@ -21,15 +22,19 @@ def sentence(row: Sequence[Cell]) -> str:
         parts += _workarounds(affected)
     elif healthy:
         parts.append(f"unaffected on {_on(healthy)}")
-    if baseline := next((c.baseline for c in affected + healthy if c.baseline), None):
-        parts.append(f"the baseline is {baseline}")
+    parts += dict.fromkeys(cell.reason for cell in healthy if cell.reason)
+    parts += [
+        f"costs {'at least ' * bool(c.cut_off)}{figures.amount(c.suspect_cost or 0, c.unit or '')} "
+        f"on {_on([c])}"
+        for c in by_verdict[Verdict.COST_ONLY]
+    ]
+    parts += _baselines([cell for cell in current if cell.baseline])
     parts += _beside(current)
     parts += _controls([cell for cell in current if cell.control_regressed])
-    parts += [f"inconclusive on {_on([c])}{_interval(c)}" for c in by_verdict[Verdict.INCONCLUSIVE]]
-    for verdict in (Verdict.NOT_APPLICABLE, Verdict.ERROR):
+    for verdict in (Verdict.INCONCLUSIVE, Verdict.NOT_APPLICABLE, Verdict.ERROR):
         reasons: dict[str, list[Cell]] = defaultdict(list)
         for cell in by_verdict[verdict]:
-            reasons[cell.reason[:300]].append(cell)
+            reasons[_interval(cell) + cell.reason[:300]].append(cell)
         name = verdict.replace("-", " ")
         parts += [f"{name} on {_on(cells)} ({reason})" for reason, cells in reasons.items()]
     if stale := [cell for cell in row if cell.outdated]:
@@ -41,13 +46,13 @@ def evidence(row: Sequence[Cell]) -> list[str]:
     """Affected releases whose evidence differs only in its figures share a line."""
     lines: dict[str, list[tuple[Cell, str]]] = defaultdict(list)
     for cell in row:
-        if not cell.outdated and (cell.verdict is Verdict.AFFECTED or cell.device == "gpu"):
-            said = words.evidence(cell.evidence, cell.device == "gpu")
+        if not cell.outdated and (cell.verdict is Verdict.AFFECTED or cell.device is Device.GPU):
+            said = words.evidence(cell.evidence, cell.device is Device.GPU)
             told = any(cell.reason in part for part in said)
-            if cell.metric == "symptom" and cell.verdict is Verdict.AFFECTED and not told:
+            if cell.is_symptom and cell.verdict is Verdict.AFFECTED and not told:
                 said.append(cell.reason)
             if text := "; ".join(said):
-                lines[text if cell.device == "gpu" else re.sub(r"[\d.]+", "", text)].append(
+                lines[text if cell.device is Device.GPU else re.sub(r"[\d.]+", "", text)].append(
                     (cell, text)
                 )
     shown = []
@@ -67,7 +72,7 @@ def _comparisons(row: Sequence[Cell]) -> list[str]:
     costs = {"suspect": worst.suspect_cost, "control": worst.control_cost}
     costs |= {v.title: v.cost for v in (*worst.workarounds, *worst.comparisons)}
     said = (
-        f"{name} {words.amount(cost, worst.unit or '')}" for name, cost in costs.items() if cost
+        f"{name} {figures.amount(cost, worst.unit or '')}" for name, cost in costs.items() if cost
     )
     return [f"{_on([worst])}: {'; '.join(said)}"]
 
@@ -76,31 +81,41 @@ def _on(cells: Sequence[Cell]) -> str:
     return words.releases(cell.tensorflow for cell in cells)
 
 
+def _baselines(compared: Sequence[Cell]) -> list[str]:
+    names = list(dict.fromkeys(cell.baseline for cell in compared))
+    return [
+        f"the baseline is {name}"
+        + (f" for {_on([c for c in compared if c.baseline == name])}" if names[1:] else "")
+        for name in names
+    ]
+
+
 def _worst(affected: Sequence[Cell]) -> str:
-    if affected[0].metric == "symptom":
+    if affected[0].is_symptom:
         beside = sorted(cell.ratio for cell in affected if cell.ratio)
         what = "the first step comes after" if "s" in {c.unit for c in affected} else "a step takes"
         return f" ({what} {_span(beside)} the control's time)" if beside else ""
-    if leaks := [(c.difference, c.unit or "") for c in affected if c.difference is not None]:
-        return f", worst {words.amount(*max(leaks))}"
-    ratios = [cell.ratio for cell in affected if cell.ratio]
-    return f", worst {words.times(max(ratios))}" if ratios else ""
+    ratios = [(c.ratio, bool(c.cut_off)) for c in affected if c.ratio and c.deciding is c]
+    leaks = [(f.leak, f.unit or "") for c in affected for f in c.figures if f.leak is not None]
+    worst = ["at least " * max(ratios)[1] + figures.times(max(ratios)[0])] if ratios else []
+    worst += [figures.amount(*max(leaks))] if leaks else []
+    return f", worst {' and '.join(worst)}" if worst else ""
 
 
 def _fix(last: Cell, later: Sequence[Cell]) -> list[str]:
     """Only where the suspect itself got cheaper: a ratio also falls when the control slows."""
-    after = next((cell for cell in later if cell.verdict is Verdict.UNAFFECTED), None)
-    if after is None:
+    fixed = next((cell for cell in later if cell.verdict is Verdict.UNAFFECTED), None)
+    if fixed is None:
         return []
-    if last.metric != "symptom":
-        if last.suspect_cost is None or after.suspect_cost is None:
+    if not last.is_symptom:
+        before, after = last.deciding, fixed.figure_of(last.decided_by)
+        if before.suspect_cost is None or after.suspect_cost is None:
             return []
-        if after.suspect_cost * CLEARLY > last.suspect_cost:
-            nothing = (last.threshold or 0) if last.metric == "memory-growth" else 0
-            if (after.control_cost or 0) > max(CLEARLY * (last.control_cost or 0), nothing):
-                return [f"on {_on([after])} the gap closes because the control costs more"]
-            return [f"the gap is gone on {_on([after])}"]
-    return [f"fixed by {_on([after])}"]
+        if after.suspect_cost * CLEARLY > before.suspect_cost:
+            if (after.sizes[1] or 0) > CLEARLY * (before.sizes[1] or 0):
+                return [f"on {_on([fixed])} the gap closes because the control costs more"]
+            return [f"the gap is gone on {_on([fixed])}"]
+    return [f"fixed by {_on([fixed])}"]
 
 
 def _workarounds(affected: Sequence[Cell]) -> list[str]:
@@ -117,32 +132,30 @@ def _workarounds(affected: Sequence[Cell]) -> list[str]:
 
 
 def _beside(row: Sequence[Cell]) -> list[str]:
-    growing = [(c, b) for c in row for b in c.beside if b.verdict is Verdict.AFFECTED]
-    in_control = [c for c in row for b in c.beside if (b.control_cost or 0) > b.threshold]
-    said = []
-    if growing:
-        worst = max((b.difference or 0, b.unit) for _, b in growing)
-        said += [f"memory grows on {_on([c for c, _ in growing])}, worst {words.amount(*worst)}"]
-    return said + ([f"the control's memory grows on {_on(in_control)}"] if in_control else [])
+    growing = [c for c in row for b in c.beside if b.verdict is Verdict.AFFECTED]
+    slowing = [c for c in row if c.verdict is Verdict.AFFECTED and c.beside and c.deciding is c]
+    in_control = [c for c in row for b in c.beside if (b.control_cost or 0) > (b.threshold or 0)]
+    groups = {"time": slowing, "memory": growing, "the control's memory": in_control}
+    return [f"{what} grows on {_on(cells)}" for what, cells in groups.items() if cells]
 
 
 def _controls(regressed: Sequence[Cell]) -> list[str]:
     if not regressed:
         return []
-    if regressed[0].metric == "memory-growth":
+    if regressed[0].metric is MetricName.MEMORY_GROWTH:
         return [f"on {_on(regressed)} the control itself leaks"]
     ratios = sorted(cell.control_vs_best or 0 for cell in regressed)
     return [f"on {_on(regressed)} the control itself costs {_span(ratios)} its best"]
 
 
 def _span(ratios: Sequence[float]) -> str:
-    return " to ".join(dict.fromkeys(map(words.times, (ratios[0], ratios[-1]))))
+    return " to ".join(dict.fromkeys(map(figures.times, (ratios[0], ratios[-1]))))
 
 
 def _interval(cell: Cell) -> str:
-    if cell.reason:
-        return f" ({cell.reason[:300]})"
-    if not cell.interval or cell.interval[0] is None or cell.interval[1] is None:
+    shown = cell.deciding
+    low, high = shown.growth_interval or shown.interval or (None, None)
+    if low is None or high is None or cell.is_symptom:
         return ""
-    unit = "x" if cell.ratio else f" {cell.unit}"
-    return f" ({cell.interval[0]:.3g}-{cell.interval[1]:.3g}{unit}, threshold {cell.threshold:g})"
+    unit = "x" if shown.ratio else f" {shown.unit}"
+    return f"{max(low, 0):.3g}-{high:.3g}{unit}, threshold {shown.threshold:g}: "

@@ -11,8 +11,10 @@ from packaging.version import Version
 from tabulate import tabulate
 
 from tfmatrix.console import printable
-from tfmatrix.measure.verdicts import Verdict
-from tfmatrix.report import summary, words
+from tfmatrix.model import figures
+from tfmatrix.model.experiment import SUSPECT, Place
+from tfmatrix.model.states import Verdict
+from tfmatrix.report import summary
 from tfmatrix.report.cells import Cell
 
 WIDTH = 80
@@ -23,23 +25,34 @@ MARKS = {
     Verdict.INCONCLUSIVE: "?",
     Verdict.NOT_APPLICABLE: "n/a",
     Verdict.ERROR: "ERROR",
+    Verdict.COST_ONLY: "",
 }
 LEGEND = "YES affected, no unaffected, ? inconclusive. 2.0x: suspect / control."
 
 
+def bound(cell: Cell) -> str:
+    return ">" if SUSPECT in cell.cut_off else "<" if cell.cut_off else ""
+
+
 def entry(cell: Cell) -> str:
-    text = MARKS[cell.verdict]
-    if cell.difference is not None:
-        text += f" {words.figure(max(cell.difference, 0))}K"
-    elif cell.ratio and cell.metric != "symptom":
-        text += f" {words.times(cell.ratio)}"
+    text, shown = MARKS[cell.verdict], cell.deciding
+    if cell.verdict is Verdict.COST_ONLY:
+        text = bound(cell) + figures.amount(cell.suspect_cost or 0, cell.unit or "")
+    elif shown.leak is not None:
+        text += f" {figures.figure(max(shown.leak, 0))}K"
+    elif shown.ratio and not cell.is_symptom:
+        text += f" {bound(cell)}{figures.times(shown.ratio)}"
     return text + "*" * cell.control_regressed + "~" * cell.outdated
 
 
 def legend(cells: Sequence[Cell]) -> str:
     notes = {
-        "5K: KB a step (for a script, a second) that memory grows by, beyond the control's.":
-            any(cell.difference is not None for cell in cells),
+        "5K: KB that memory grows by in a step (for a script, in a second).":
+            any(cell.deciding.leak is not None for cell in cells),
+        "A cost alone: there was nothing to compare it with.":
+            any(cell.verdict is Verdict.COST_ONLY for cell in cells),
+        "> or <: a run was cut off by the time-out, so this is only a bound.":
+            any(cell.cut_off for cell in cells),
         "*: the control itself has regressed, so the ratio flatters the release.":
             any(cell.control_regressed for cell in cells),
         "~: measured with a scenario or lock that has since changed.":
@@ -51,7 +64,7 @@ def legend(cells: Sequence[Cell]) -> str:
 def frame(cells: Sequence[Cell]) -> pd.DataFrame:
     columns = sorted({(Version(cell.tensorflow), cell.label) for cell in cells})
     long = pd.DataFrame(
-        [(c.scenario, f"{c.tensorflow} {c.label}".strip(), entry(c)) for c in cells],
+        [(c.experiment, f"{c.tensorflow} {c.label}".strip(), entry(c)) for c in cells],
         columns=["scenario", "release", "entry"],
     )
     wide = long.pivot(index="scenario", columns="release", values="entry")
@@ -60,17 +73,16 @@ def frame(cells: Sequence[Cell]) -> pd.DataFrame:
 
 
 def places(cells: Sequence[Cell]) -> Iterator[tuple[str, list[Cell]]]:
-    groups: dict[object, list[Cell]] = defaultdict(list)
+    groups: dict[Place, list[Cell]] = defaultdict(list)
     for cell in cells:
-        groups[cell.place].append(cell)
-    for group in groups.values():
-        yield f"{group[0].device.upper()}, {group[0].backend}: {group[0].machine}", group
+        groups[cell.row.place].append(cell)
+    return ((str(place), group) for place, group in groups.items())
 
 
 def rows(cells: Sequence[Cell]) -> dict[str, list[Cell]]:
     found: dict[str, list[Cell]] = defaultdict(list)
     for cell in cells:
-        found[cell.scenario + (f" ({cell.label})" if cell.label else "")].append(cell)
+        found[cell.experiment + (f" ({cell.label})" if cell.label else "")].append(cell)
     return found
 
 
@@ -139,11 +151,20 @@ def markdown(cells: Sequence[Cell]) -> str:
 
 
 def csv(cells: Sequence[Cell]) -> str:
-    nested = {"interval", "time_growth", "beside", "workarounds", "comparisons", "evidence", "key"}
+    nested = {
+        "interval",
+        "time_growth",
+        "beside",
+        "workarounds",
+        "comparisons",
+        "evidence",
+        "key",
+        "growth_interval",
+    }
     rows = [
         cell.model_dump(mode="json", exclude=nested)
         | dict(zip(("interval_low", "interval_high"), cell.interval or (None, None), strict=True))
-        | {"machine": str(cell.machine)}
+        | {"machine": str(cell.machine), "cut_off": " ".join(cell.cut_off)}
         | {"workarounds": "; ".join(f"{w.title}: {w.answer}" for w in cell.workarounds)}
         for cell in cells
     ]

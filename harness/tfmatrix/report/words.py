@@ -1,18 +1,16 @@
-"""Numbers, releases and evidence, as people say them."""
+"""Releases and evidence, as people say them."""
 
 import functools
 import itertools
-import math
 import re
 import textwrap
 from collections.abc import Iterable, Mapping
 
 from packaging.version import Version
 
-from tfmatrix.measure import verdicts
-from tfmatrix.measure.verdicts import Verdict
+from tfmatrix.model.experiment import CONTROL, SUSPECT
+from tfmatrix.model.figures import figure
 from tfmatrix.releases import catalogue, spec
-from tfmatrix.store.records import Record
 
 COUNTED = {
     "graphs_traced": "graphs traced",
@@ -20,34 +18,6 @@ COUNTED = {
     "iterators_made": "iterators made",
     "operations_placed": "operations run",
 }
-
-
-def times(ratio: float) -> str:
-    return (
-        f"{ratio:.0f}x" if ratio >= 9.95 else f"{ratio:.1f}x" if ratio >= 0.1 else f"{ratio:.2g}x"
-    )
-
-
-def figure(value: float) -> str:
-    return f"{value:.0f}" if abs(value) >= 10 else f"{round(value, 2) + 0:.2g}"
-
-
-def amount(cost: float, unit: str) -> str:
-    if unit.startswith("s") and cost < 1:
-        cost, unit = cost * 1000, f"m{unit}"
-    return f"{figure(cost)} {unit}"
-
-
-def brief(record: Record) -> str:
-    cell, scale = verdicts.judge(record), verdicts.scale_of(record)
-    if cell.verdict in (Verdict.ERROR, Verdict.NOT_APPLICABLE):
-        return f"{cell.verdict}: {cell.reason[:200]}"
-    if cell.symptom or not cell.estimate or not scale:
-        return cell.verdict
-    value = cell.estimate.value
-    return (
-        f"{cell.verdict} {times(math.exp(value)) if scale.is_ratio else amount(value, scale.unit)}"
-    )
 
 
 @functools.cache
@@ -101,7 +71,7 @@ def gist(line: str) -> str:
 
 def evidence(found: Mapping[str, Mapping[str, object]], on_gpu: bool) -> list[str]:
     """What sets the suspect's steps apart from the control's."""
-    suspect, control = found.get("suspect", {}), found.get("control", {})
+    suspect, control = found.get(SUSPECT, {}), found.get(CONTROL, {})
     said = []
     if "execution" in suspect and suspect["execution"] != control.get(
         "execution", suspect["execution"]

@@ -3,7 +3,7 @@
 # title = "A custom training loop is slower once it has been rebuilt"
 # source = "TensorFlow issue 47971"
 # claim = "On 2.4.1 the first round takes 114 s and later ones 124-128 s, despite clear_session."
-# claimed = { on = "2.4" }
+# claimed = { on = "2.4", larger = true }
 # suspect = "steps of the second round, with dataset, model, optimizer and tf.function rebuilt"
 # control = "steps of the first round"
 # cause = """

@@ -8,12 +8,12 @@
 # control = "tf.numpy_function"
 # cause = """
 # Up to 2.6 each eager call keeps its tensors, for a gradient that never comes. Later releases
-# free those, but still keep a wrapper of the function for each call, which is under the threshold
-# on 2.7-2.9 and ten times larger from 2.10. On all of them the process grows by more than it
-# leaks, because what is kept leaves holes that malloc does not reuse for tensors."""
+# free those, but still keep a wrapper of the function for each call: 4 KB on 2.7-2.9, and ten
+# times that from 2.10. The process grows by more than it keeps, because the wrappers leave holes
+# that malloc does not reuse for tensors. That can take 2,000 calls to begin."""
 # advice = "Use tf.numpy_function where no gradient is needed."
 # metric = "memory-growth"
-# steps = 200
+# steps = 4000
 # threshold = 10
 # threshold-reason = "A twentieth of one tensor a call, so that keeping any of them shows."
 # suite = "wider"

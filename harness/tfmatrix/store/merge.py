@@ -1,39 +1,41 @@
 """Joining stores. The outcome does not depend on their order, nor on how often it is done."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from tfmatrix.errors import UsageError
-from tfmatrix.measure.verdicts import Verdict, judge
-from tfmatrix.store.store import Entry, Store
+from tfmatrix.model.record import Record
+from tfmatrix.store.store import PACK, Entry, Store
 
 
-def merge(sources: Sequence[Store], into: Store, *, pack: bool = False) -> tuple[int, int]:
+def merge(
+    sources: Sequence[Store], into: Store, is_error: Callable[[Record], bool], *, pack: bool = False
+) -> tuple[int, int]:
     """Reads everything before it writes anything. Returns how many were new, and the total."""
     best: dict[str, Entry] = {}
 
-    def offer(entry: Entry) -> None:
-        rival = best.get(entry[0].key)
-        best[entry[0].key] = max(entry, rival, key=_rank) if rival else entry
+    def rank(entry: Entry) -> tuple[bool, datetime, bytes]:
+        """Of two measurements of one cell, the later stands, unless it is an error."""
+        return not is_error(entry.record), entry.record.created, entry.text
 
-    for entry in into.entries():
-        offer(entry)
-    had = {key: text for key, (_, text) in best.items()}
+    def offer(entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            rival = best.get(entry.record.key)
+            best[entry.record.key] = max(entry, rival, key=rank) if rival else entry
+
+    offer(own := list(into.entries()))
+    had = {key: entry.text for key, entry in best.items()}
     for source in sources:
         entries = list(source.entries())
-        if not entries:
+        if not entries and not source.unreadable:
             raise UsageError(f"{source.folder} holds no results")
-        for entry in entries:
-            offer(entry)
-    new = [entry for key, entry in best.items() if had.get(key) != entry[1]]
+        offer(entries)
+    new = [entry for key, entry in best.items() if had.get(key) != entry.text]
     if pack:
-        into.pack(best.values())
+        into.pack(best.values(), (line for store in (into, *sources) for line in store.unreadable))
+        for path in {entry.path for entry in own if entry.path.name != PACK}:
+            path.unlink(missing_ok=True)
     else:
         for entry in new:
-            into.put(*entry)
+            into.put(entry.record, entry.text, error=is_error(entry.record))
     return len(new), len(best)
-
-
-def _rank(entry: Entry) -> tuple[bool, datetime, bytes]:
-    """Of two measurements of one cell, the later stands, unless it is an error."""
-    return judge(entry[0]).verdict is not Verdict.ERROR, entry[0].created, entry[1]

@@ -4,52 +4,55 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 import signal
 import sys
 import traceback
 
-from . import identity, locking, nvml, processes, rounds
+from . import endings, identity, locking, nvml, processes, snapshot
 from .child import Child
-from .link import Link, Message
+from .isolation import SampleFiles
+from .link import Link
+from .protocol import Request, Result, Setting
+from .rounds import Rounds
 from .supervisor import Supervisor
 
 PROOF_TIMEOUT = 1800  # an old release on a new card compiles all its PTX first
 
 
-def serve(host: Link) -> None:
-    setting = host.receive()
-    if setting["cores"]:  # before the import: TensorFlow sizes its thread pools from this
-        os.sched_setaffinity(0, setting["cores"])
-    share = locking.parts(setting["cores"], setting["card"])
-    supervisor = Supervisor(host, setting["memory_limit"], share)
+def serve(host: Link, folder: str) -> None:
+    setting = host.receive(Setting)
+    if setting.cores:  # before the import: TensorFlow sizes its thread pools from this
+        os.sched_setaffinity(0, setting.cores)
+    supervisor = Supervisor(host, setting.memory_limit, locking.parts(setting.cores, setting.card))
     with supervisor.machine():
+        files = SampleFiles(folder, setting)
         started = start(supervisor, setting)
-    host.send({"reply": started})
+        files.freeze()
+    host.send(started)
+    rounds = Rounds(supervisor, setting, files)
     while True:
-        request = {**setting, **host.receive()}
+        request = host.receive(Request)
         with supervisor.machine():
-            samples = rounds.take(supervisor, request)
-        host.send({"reply": samples})
+            reply = rounds.take(request)
+        host.send(reply)
 
 
-def start(supervisor: Supervisor, setting: Message) -> Message:
-    nvml.open_card(setting["card"])
-    if setting["preload"]:
+def start(supervisor: Supervisor, setting: Setting) -> Result:
+    nvml.open_card(setting.card)
+    if setting.preload:
         try:
-            identity.load(setting["tensorflow"])
+            identity.load(setting)
         except Exception as error:
-            return {"failure": f"{type(error).__name__}: {error}", "log": traceback.format_exc()}
-        return {}
-    child = Child(lambda link: identity.prove(setting))
+            return Result(failure=endings.one_line(error), log=traceback.format_exc())
+    child = Child(lambda link: identity.prepare(setting))
     supervisor.wait([child], PROOF_TIMEOUT)
-    if "timed_out" in child.sample:
+    if child.result.timed_out:
         child.fail("TensorFlow did not start in time")
     processes.kill_descendants()
     return child.collect()
 
 
-def main(home: str) -> None:
+def main(folder: str) -> None:
     # The host's channel moves out of the way of anything that prints or reads.
     host = Link(os.dup(0), os.dup(1))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -60,10 +63,11 @@ def main(home: str) -> None:
         signal.signal(number, lambda *_: sys.exit(1))
     try:
         with contextlib.suppress(EOFError, BrokenPipeError):
-            serve(host)
+            serve(host, folder)
     finally:
         processes.kill_descendants()
-        shutil.rmtree(home, ignore_errors=True)
+        with contextlib.suppress(OSError):  # in a container it is not ours, and goes with it
+            snapshot.remove(folder)
     os._exit(0)  # unloading TensorFlow tidily takes half a second
 
 

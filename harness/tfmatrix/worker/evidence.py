@@ -6,7 +6,6 @@ The hooks rest on TensorFlow's internals. Where a release lacks one, its figure 
 from __future__ import annotations
 
 import collections
-import functools
 import gc
 import sys
 from typing import Any, Callable
@@ -14,26 +13,16 @@ from typing import Any, Callable
 import tensorflow as tf
 
 from . import placement
-from .link import Link, Message
-from .meters import Meter, report
+from .endings import after
+from .link import Link
+from .meters import Laps
+from .protocol import Evidence, Result
 
 WARM_UP_STEPS = 3
 STEPS = 4
 BOOKKEEPING = 50
 FUNCTION_PREFIXES = ("__inference_", "__forward_", "__backward_")
 SESSION_CALLS = ("TF_SessionRun_wrapper", "TF_SessionRunCallable")
-
-
-def spy(owner: Any, name: str, note: Callable[[tuple[Any, ...], Any], None]) -> None:
-    original = getattr(owner, name)
-
-    @functools.wraps(original)
-    def spying(*arguments: Any, **options: Any) -> Any:
-        result = original(*arguments, **options)
-        note(arguments, result)
-        return result
-
-    setattr(owner, name, spying)
 
 
 def spy_on_bindings(name: str, note: Callable[[tuple[Any, ...], Any], None]) -> bool:
@@ -45,7 +34,7 @@ def spy_on_bindings(name: str, note: Callable[[tuple[Any, ...], Any], None]) -> 
         and not path.endswith("_internal") and name in vars(module)
     }  # fmt: skip
     for module in modules.values():
-        spy(module, name, note)
+        after(module, name, note)
     return bool(modules)
 
 
@@ -60,7 +49,7 @@ class Observer:
             self.known |= {"eager_operations", "graph_calls", "iterators_made"}
         for name in SESSION_CALLS:
             spy_on_bindings(name, lambda *_: self.counts.update(["graph_calls"]))
-        spy(tf.Graph, "__init__", lambda *_: self.counts.update(["graphs_traced"]))
+        after(tf.Graph, "__init__", lambda *_: self.counts.update(["graphs_traced"]))
 
     def _executed(self, arguments: tuple[Any, ...], result: Any) -> None:
         texts = [a.decode() if isinstance(a, bytes) else a for a in arguments[:3]]
@@ -84,7 +73,7 @@ def graph_size() -> int:
     return sum(getattr(graph, "version", 0) for graph in graphs)  # a dismantled graph has none
 
 
-def meter(link: Link, request: Message) -> Meter:
+def meter(link: Link) -> Laps:
     observer = Observer()
     for _ in range(WARM_UP_STEPS):
         yield
@@ -94,11 +83,11 @@ def meter(link: Link, request: Message) -> Meter:
     steps = 0
     for _ in range(STEPS):
         steps += (yield).spanned
-    found: Message = {name: observer.counts[name] / steps for name in sorted(observer.known)}
-    if found.get("graph_calls") or found.get("eager_operations"):
+    counts = {name: observer.counts[name] / steps for name in sorted(observer.known)}
+    found: Evidence = {**counts, "graph_growth": (graph_size() - size) / steps}
+    if counts.get("graph_calls") or counts.get("eager_operations"):
         # Keras's bookkeeping takes up to a few dozen eager operations around each call of a graph.
-        eager = found["eager_operations"] > BOOKKEEPING * found["graph_calls"]
+        eager = counts["eager_operations"] > BOOKKEEPING * counts["graph_calls"]
         found["execution"] = "eagerly" if eager else "as a graph"
-    found["graph_growth"] = (graph_size() - size) / steps
     found.update(placement.describe(observer.operations, steps))
-    report(link, {"evidence": found})
+    link.report(Result(evidence=found))

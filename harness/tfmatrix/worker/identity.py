@@ -2,23 +2,48 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import gc
+import importlib
+import os
 import re
+import sys
 from typing import Callable
 
-from .link import Message
+from . import installed
+from .protocol import Result, Setting
 
 
-def load(expected: str) -> None:
+def load(setting: Setting) -> None:
     """Import TensorFlow and Keras, and run no operation: a fork must find them unused."""
-    import tensorflow as tf
-
-    if _plain(tf.__version__) != _plain(expected):
-        raise RuntimeError(f"imported TensorFlow {tf.__version__}, but {expected} was asked for")
+    for package in ("tensorflow", "keras"):
+        providers = installed.providers(f"{package}/__init__.py")
+        if len(providers) > 1:
+            raise RuntimeError(
+                f"{' and '.join(providers)} overwrite each other's files, "
+                f"so there is no telling which {package} would run"
+            )
     from . import compat  # noqa: F401
 
+    failure = impostor(setting)
+    if failure:
+        raise RuntimeError(failure)
     gc.collect()  # the import leaves a full collection due, which every fork would repeat
+
+
+def impostor(setting: Setting) -> str | None:
+    """What this process has imported in place of what its cell says. Every sample asks."""
+    tf, keras = sys.modules.get("tensorflow"), sys.modules.get("keras")
+    if tf is None or getattr(tf.__spec__, "_initializing", False):
+        return None
+    if not os.path.realpath(tf.__file__ or "/").startswith(os.path.realpath(sys.prefix)):
+        return f"it imported {tf.__file__} in place of the environment's TensorFlow"
+    if _plain(tf.__version__) != _plain(setting.tensorflow):
+        return f"it imported TensorFlow {tf.__version__}, but {setting.tensorflow} was asked for"
+    if setting.legacy_keras and (hasattr(keras, "ops") or hasattr(tf.keras, "ops")):
+        return "it imported Keras 3, but --legacy-keras asks for Keras 2"
+    return None
 
 
 def _plain(version: str) -> str:
@@ -26,11 +51,15 @@ def _plain(version: str) -> str:
     return re.sub(r"[-.](?=rc|dev|a|b)|\.post\d+", "", version)
 
 
-def prove(request: Message) -> Message:
-    load(request["tensorflow"])
-    if request["device"] == "gpu":
+def prepare(setting: Setting) -> Result:
+    """Runs once, in a process of its own. What it leaves in the home, every sample finds."""
+    if not setting.preload:
+        load(setting)
+    if setting.card:
         prove_device("/device:GPU:0")
-    return {}
+    with contextlib.suppress(Exception):  # or each sample's time would include listing the fonts
+        importlib.import_module("matplotlib.font_manager")
+    return Result()
 
 
 def prove_device(device: str) -> None:

@@ -1,12 +1,14 @@
-"""JSON messages, one a line, over a pair of file descriptors."""
+"""Messages, one a line, over a pair of file descriptors."""
 
 from __future__ import annotations
 
-import json
 import os
-from typing import Any, Dict
+import threading
+from typing import TypeVar
 
-Message = Dict[str, Any]
+from .protocol import Message, Proceed, Result, decode, encode
+
+Expected = TypeVar("Expected", bound=Message)
 
 
 class Link:
@@ -14,11 +16,13 @@ class Link:
         self.reading = reading
         self.writing = writing
         self._buffer = b""
+        self._sending = threading.RLock()  # any thread of a sample may have something to say
 
     def send(self, message: Message) -> None:
-        data = json.dumps(message).encode() + b"\n"
-        while data:
-            data = data[os.write(self.writing, data) :]
+        data = encode(message)
+        with self._sending:
+            while data:
+                data = data[os.write(self.writing, data) :]
 
     def fill(self) -> bool:
         """Read what has arrived. False once the other end has closed."""
@@ -26,17 +30,24 @@ class Link:
         self._buffer += data
         return bool(data)
 
-    def take(self) -> Message | None:
+    def take(self, expected: type[Expected]) -> Expected | None:
         if b"\n" not in self._buffer:
             return None
         line, _, self._buffer = self._buffer.partition(b"\n")
-        message: Message = json.loads(line)
+        message = decode(line)
+        assert isinstance(message, expected)
         return message
 
-    def receive(self) -> Message:
+    def receive(self, expected: type[Expected]) -> Expected:
         while True:
-            message = self.take()
+            message = self.take(expected)
             if message is not None:
                 return message
             if not self.fill():
                 raise EOFError
+
+    def report(self, result: Result) -> None:
+        """Hand in a result, and wait for the next turn. The last turn never comes."""
+        result.paused = True
+        self.send(result)
+        self.receive(Proceed)

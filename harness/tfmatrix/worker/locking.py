@@ -14,21 +14,21 @@ def folder_of(name: str) -> str:
 
 
 def parts(cores: Sequence[int], card: str | None) -> list[str]:
-    """What a measurement on a share of the machine needs alone. No cores means no sharing."""
+    """What a measurement on some of the cores needs alone. No cores means the whole machine."""
     return [f"core{core}" for core in sorted(cores)] + ([card] if cores and card else [])
 
 
 @contextlib.contextmanager
 def machine(
-    pause: Callable[[], None], share: Sequence[str] = (), alone: bool = True
+    pause: Callable[[], None], only: Sequence[str] = (), alone: bool = True
 ) -> Iterator[None]:
-    """Hold the whole machine, or the parts in `share`. `pause` is called while waiting."""
+    """Hold the whole machine, or the parts in `only`. `pause` is called while waiting."""
     kind = fcntl.LOCK_EX if alone else fcntl.LOCK_SH
     with contextlib.ExitStack() as holding:
         # Whoever waits holds the queue, so a run that has just let go cannot cut back in.
         with _locked("queue", fcntl.LOCK_EX, pause):
-            holding.enter_context(_locked("machine", fcntl.LOCK_SH if share else kind, pause))
-            for part in share:
+            holding.enter_context(_locked("machine", fcntl.LOCK_SH if only else kind, pause))
+            for part in only:
                 holding.enter_context(_locked(part, kind, pause))
         yield
 

@@ -53,7 +53,7 @@ def peak(pid: int) -> int:
 
 
 def settle() -> None:
-    """Garbage that awaits collection, and free pages that malloc keeps, are not leaks."""
+    """Give back all that is free, so that a level or a peak does not start from leftovers."""
     gc.collect()
     libc.malloc_trim(0)
 

@@ -8,8 +8,7 @@ import functools
 import statistics
 from typing import Iterator
 
-from .child import Child
-from .link import Message
+from .protocol import Result
 
 
 @functools.lru_cache(maxsize=None)
@@ -60,11 +59,11 @@ class Watch:
 
 
 @contextlib.contextmanager
-def watching(request: Message, child: Child) -> Iterator[Watch]:
-    card, idle = open_card(request["card"])
+def watching(uuid: str | None, result: Result) -> Iterator[Watch]:
+    card, idle = open_card(uuid)
     watch = Watch(card)
     yield watch
     if watch.utilisation:
-        child.sample["gpu_utilisation"] = statistics.median(watch.utilisation)
+        result.gpu_utilisation = statistics.median(watch.utilisation)
     if watch.memory:
-        child.sample["gpu_memory"] = max(max(watch.memory) - idle, 0)
+        result.gpu_memory = max(max(watch.memory) - idle, 0)

@@ -8,7 +8,7 @@ from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.client import session
 from tensorflow.python.eager import context
 
-from .link import Message
+from .protocol import Evidence
 
 # These move values in and out of a graph, and would blur the share of real work on each device.
 PLUMBING = frozenset(("Const", "NoOp", "Identity", "_Arg", "_Retval", "_DeviceArg", "_DeviceRetval",
@@ -79,12 +79,12 @@ def _kind(node: Any) -> str:
     return "XlaLaunch" if compiled and "Call" in node.op else str(node.op)
 
 
-def describe(operations: list[tuple[str, str]], steps: int) -> Message:
+def describe(operations: list[tuple[str, str]], steps: int) -> Evidence:
     work = [(kind, device) for kind, device in operations if kind not in PLUMBING]
     if not work or UNSEEN in work:
         return {}
     kinds = {kind for kind, _ in work}
-    found: Message = {
+    found: Evidence = {
         "operations_placed": len(work) / steps,
         "gpu_share": sum("GPU:" in device for _, device in work) / len(work),
         "xla": bool(kinds & XLA),

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import collections
-import csv
 import functools
-import glob
 import os
-import sysconfig
 import time
 from typing import Any
 
-from .link import Link, Message
-from .meters import Meter, report, warm_up
+from . import installed
+from .link import Link
+from .meters import Laps, warm_up
+from .protocol import Meter, Result
 
 INTERVAL = 0.0005
 PROFILE_TIME = 1.5
@@ -27,12 +26,12 @@ def start() -> Any:
     return profiler
 
 
-def stacks(profiler: Any, steps: int = 1) -> Message:
+def stacks(profiler: Any, steps: int = 1) -> dict[str, float]:
     """Seconds a step in each stack. A frame is `function<TAB>file<TAB>package`."""
     spent: dict[str, float] = collections.defaultdict(float)
     for frames, seconds in profiler.stop().frame_records:
         spent["\n".join(filter(None, map(_frame, frames)))] += seconds / steps
-    return {"stacks": spent}
+    return spent
 
 
 @functools.lru_cache(maxsize=None)
@@ -46,24 +45,19 @@ def _frame(identifier: str) -> str:
 
 @functools.lru_cache(maxsize=None)
 def _owners() -> dict[str, str]:
-    owners = {}
-    for record in glob.glob(os.path.join(sysconfig.get_path("purelib"), "*.dist-info", "RECORD")):
-        package = os.path.basename(os.path.dirname(record)).partition("-")[0]
-        with open(record, encoding="utf-8") as stream:
-            owners.update({row[0]: package for row in csv.reader(stream) if row})
-    return owners
+    return {path: package for path, _, package in installed.files()}
 
 
-def meter(link: Link, request: Message) -> Meter:
-    if request["profiled"] == "symptom":  # all that it times is the way to the first step
+def meter(link: Link, profiled: Meter, rounds: int) -> Laps:
+    if profiled is Meter.START_UP:  # all that it times is the way to the first step
         profiler = start()
         yield
-        report(link, stacks(profiler))
+        link.report(Result(stacks=stacks(profiler)))
     yield from warm_up()
-    for _ in range(request["steps"] if request["profiled"] == "time-growth" else 0):
+    for _ in range(rounds if profiled is Meter.TIME_GROWTH else 0):
         yield  # it is the late rounds that differ
     profiler = start()
     until, steps = time.monotonic() + PROFILE_TIME, 0
     while steps < FEWEST_STEPS or time.monotonic() < until:
         steps += (yield).spanned
-    report(link, stacks(profiler, steps))
+    link.report(Result(stacks=stacks(profiler, steps)))

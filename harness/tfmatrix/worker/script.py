@@ -5,20 +5,21 @@ from __future__ import annotations
 import builtins
 import multiprocessing
 import os
-import runpy
-import shutil
 import signal
 import sys
 import tempfile
 import threading
 import time
+import types
+from typing import Callable, NoReturn
 
-from . import identity, memory, profiler
+from . import endings, identity, marks, memory, profiler
 from .importclock import ImportClock
-from .link import Link, Message
-from .meters import report
+from .link import Link
+from .protocol import Meter, Request, Result, Script, Setting
 
 ENTERS = 100  # times that Enter is pressed for input(), before it finds the end of its input
+LONGEST_START = 120  # seconds, for all that comes before the script's first line
 
 
 class Shell:
@@ -38,47 +39,75 @@ class Shell:
         pass
 
 
-def run(link: Link, request: Message, variant: str) -> Message:
-    path = _move_in(request["scripts"][variant], request)
-    sys.argv = [path, *request["arguments"]]
-    sys.path.insert(0, os.path.dirname(path))
+def run(
+    link: Link,
+    setting: Setting,
+    request: Request,
+    variant: str,
+    scratch: str,
+    locate: Callable[[str], str],
+) -> Result:
+    path = _move_in(request.scripts[variant], locate)
+    code = marks.compile_marked(path)
+    tempfile.tempdir = os.environ["TMPDIR"] = scratch
+    sys.argv = [path, *request.arguments]
     _press_enter()
     vars(builtins).update(display=print, get_ipython=Shell)
-    if request["meter"] in ("peak-memory", "memory-growth"):
+    helpers, me = endings.Helpers(), os.getpid()
+
+    def imported(seconds: float) -> None:
+        if os.getpid() == me:
+            link.send(Result(importing=seconds))
+            failure = identity.impostor(setting)
+            if failure:
+                endings.finish(link, Result(failure=failure))
+
+    imports = ImportClock.for_all_processes(scratch, imported)
+    marks.watch(link, imports.stopped)
+    if request.meter in (Meter.PEAK_MEMORY, Meter.MEMORY_GROWTH):
         memory.return_large_blocks()
         memory.settle()
         memory.reset_peak()
-    report(
-        link, {"level": memory.resident(os.getpid())} if request["meter"] == "peak-memory" else {}
-    )
+    link.report(Result(level=memory.resident(me) if request.meter is Meter.PEAK_MEMORY else None))
 
-    imports = ImportClock.for_all_processes(request["scratch"])
-    profiling = profiler.start() if request["meter"] == "profile" else None
+    profiling = profiler.start() if request.meter is Meter.PROFILE else None
     if profiling:  # a script that never ends has a profile too
         signal.signal(signal.SIGALRM, lambda *_: sys.exit(0))
-        signal.setitimer(signal.ITIMER_REAL, request["timeout"] * 0.8)
+        signal.setitimer(signal.ITIMER_REAL, request.timeout * 0.8)
     began, worked = time.perf_counter(), time.thread_time()
-    _run_to_the_end(path)
-    if request["device"] == "gpu" and "tensorflow" in sys.modules:
-        identity.gpu_barrier()()
-    elapsed, worked = time.perf_counter() - began, time.thread_time() - worked
-    # What the script computed while a child of it was importing still counts.
-    sample: Message = {"times": [max(elapsed - imports.seconds(), worked - imports.own)]}
-    if request["meter"] == "peak-memory":
-        sample["peak"] = memory.peak(os.getpid())
-    return profiler.stacks(profiling) if profiling else sample
+
+    def outcome() -> Result:
+        if setting.card and "tensorflow" in sys.modules:
+            identity.gpu_barrier()()
+        elapsed = time.perf_counter() - began - imports.seconds()
+        # What the script computed while a child of it was importing still counts.
+        computed = time.thread_time() - worked - imports.own
+        return Result(
+            times=[max(elapsed, computed)],
+            peak=memory.peak(me) if request.meter is Meter.PEAK_MEMORY else None,
+            stacks=profiler.stacks(profiling) if profiling else None,
+            failure=helpers.failure or identity.impostor(setting),
+        )
+
+    def exit_at_once(status: int) -> NoReturn:
+        if status == 0 and os.getpid() == me:
+            endings.finish(link, outcome())
+        endings.leave(status)
+
+    os._exit = exit_at_once
+    _run_to_the_end(code, path)
+    return outcome()
 
 
-def _move_in(script: Message, request: Message) -> str:
-    """A new copy each time, so that no sample finds the checkpoints of the one before."""
-    folder = os.path.join(request["scratch"], "work")
-    shutil.copytree(script["folder"], folder)
-    for name, data in script["links"].items():
-        os.makedirs(os.path.dirname(os.path.join(folder, name)), exist_ok=True)
-        os.symlink(os.path.abspath(data), os.path.join(folder, name))
-    os.chdir(folder)
-    tempfile.tempdir = os.environ["TMPDIR"] = request["scratch"]
-    return os.path.join(folder, script["name"])
+def _move_in(script: Script, locate: Callable[[str], str]) -> str:
+    path = locate(script.path)
+    os.chdir(os.path.dirname(path))
+    for name, data in script.links.items():
+        os.symlink(locate(data), name)
+    # Python resolved these where the worker started, and the user meant them from here.
+    relative = [x for x in os.environ["PYTHONPATH"].split(os.pathsep) if not os.path.isabs(x)]
+    sys.path[:1] = [os.path.dirname(path), *map(os.path.abspath, relative)]
+    return path
 
 
 def _press_enter() -> None:
@@ -88,9 +117,11 @@ def _press_enter() -> None:
     os.dup2(reading, 0)
 
 
-def _run_to_the_end(path: str) -> None:
+def _run_to_the_end(code: types.CodeType, path: str) -> None:
+    module = sys.modules["__main__"] = types.ModuleType("__main__")
+    module.__file__ = path
     try:
-        runpy.run_path(path, run_name="__main__")
+        exec(code, vars(module))
     except SystemExit as leaving:
         if leaving.code not in (None, 0):
             raise

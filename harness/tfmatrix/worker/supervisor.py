@@ -10,22 +10,25 @@ from typing import Callable, Iterator, Sequence
 from . import locking, memory, processes
 from .child import Child
 from .link import Link
+from .protocol import Heartbeat
+from .reads import Reads
 
 POLL = 0.1  # seconds between looks at a sample's memory and clock
 HEARTBEAT = 5.0
 
 
 class Supervisor:
-    def __init__(self, host: Link, memory_limit: int, share: Sequence[str]) -> None:
+    def __init__(self, host: Link, memory_limit: int, parts: Sequence[str]) -> None:
         self.host = host
         self.memory_limit = memory_limit
-        self._share = share
+        self._parts = parts
+        self.reads: list[Reads] = []  # of the samples that are running
         self._looked = self._reported = time.monotonic()
 
     @contextlib.contextmanager
     def machine(self) -> Iterator[None]:
-        """Have our share of the machine alone, and leave nothing running on it afterwards."""
-        with locking.machine(self._pause, self._share):
+        """Have our part of the machine alone, and leave nothing running on it afterwards."""
+        with locking.machine(self._pause, self._parts):
             try:
                 yield
             finally:
@@ -34,7 +37,7 @@ class Supervisor:
     def _pause(self) -> None:
         if select.select([self.host.reading], [], [], POLL)[0]:
             raise EOFError
-        self._heartbeat("waiting")
+        self._heartbeat(waiting=True)
 
     def wait(
         self,
@@ -45,7 +48,8 @@ class Supervisor:
     ) -> None:
         """Until each child has reported, failed or run out of time."""
         while any(child.busy for child in children):
-            readers = {c.output: c.read_output for c in children if c.output is not None}
+            readers = {c.printed: c.read_output for c in children if c.printed is not None}
+            readers.update({r.descriptor: r.serve for r in self.reads if r.descriptor is not None})
             readers.update({c.link.reading: c.read_messages for c in children if c.busy})
             ready = select.select([self.host.reading, *readers], [], [], poll)[0]
             if self.host.reading in ready:  # the host says nothing while it waits, so it has gone
@@ -54,7 +58,7 @@ class Supervisor:
                 readers[descriptor]()
             if time.monotonic() - self._looked >= poll:
                 self._looked = time.monotonic()
-                self._heartbeat("working")
+                self._heartbeat(waiting=False)
                 for child in children:
                     if child.busy:
                         self._look_at(child, timeout)
@@ -62,8 +66,8 @@ class Supervisor:
                     on_poll()
 
     def _look_at(self, child: Child, timeout: float) -> None:
-        if time.monotonic() - child.busy_since > timeout:
-            child.sample["timed_out"] = timeout
+        if child.running_for > timeout:
+            child.result.timed_out = timeout
             child.end()
         elif memory.resident(child.pid) > self.memory_limit:
             child.fail(f"out of memory: over the limit of {self.memory_limit / 1e9:.1f} GB")
@@ -72,7 +76,7 @@ class Supervisor:
         ):
             child.check_alive()  # a process that it forked keeps the pipe open
 
-    def _heartbeat(self, state: str) -> None:
+    def _heartbeat(self, waiting: bool) -> None:
         if time.monotonic() - self._reported > HEARTBEAT:
             self._reported = time.monotonic()
-            self.host.send({"state": state})
+            self.host.send(Heartbeat(waiting))

@@ -8,7 +8,7 @@ import time
 from typing import Callable
 
 from .child import Child
-from .link import Message
+from .protocol import Meter, Request
 from .supervisor import Supervisor
 
 FEWEST = 4
@@ -23,41 +23,50 @@ ERROR_OF_MEDIAN = 2.5  # in median deviations, for normal noise and as few as fo
 
 
 def take(
-    supervisor: Supervisor, children: dict[str, Child], request: Message, look: Callable[[], None]
+    supervisor: Supervisor,
+    children: dict[str, Child],
+    request: Request,
+    look: Callable[[], None],
+    on_gpu: bool,
 ) -> None:
     for child in children.values():
         child.hold()
+        child.result.lockstep = len(children) > 1
     spent = dict.fromkeys(children, 0.0)
     while True:
-        going = [name for name in children if _goes_on(name, children, request, spent[name])]
+        going = [
+            name for name in children if _goes_on(name, children, request, spent[name], on_gpu)
+        ]
         if not going:
             return
         for name, child in children.items():
             if name in going or (name == "suspect" and not child.ended):
                 began = time.monotonic()
                 child.resume()
-                supervisor.wait([child], request["timeout"], look)
+                supervisor.wait([child], request.timeout, look)
                 child.hold()
                 spent[name] += time.monotonic() - began
 
 
-def _goes_on(name: str, children: dict[str, Child], request: Message, spent: float) -> bool:
-    times = children[name].sample.get("times", [])
+def _goes_on(
+    name: str, children: dict[str, Child], request: Request, spent: float, on_gpu: bool
+) -> bool:
+    times = children[name].result.times
     if children[name].ended:
         return False
-    if request["meter"] == "time-growth":
-        return bool(len(times) < request["steps"])
+    if request.meter is Meter.TIME_GROWTH and request.scenario:
+        return len(times) < request.scenario.steps
     if len(times) < FEWEST:
         return True
     most = MOST if name == "control" else MOST_OTHERWISE
-    most = ON_GPU if request["device"] == "gpu" else most
+    most = ON_GPU if on_gpu else most
     if len(times) >= most or spent > most * TIME_A_TURN:
         return False
     if len(children) == 1:
         return True
-    if name not in request["limits"] or children["suspect"].ended:
+    if name not in request.limits or children["suspect"].ended:
         return False
-    return not is_precise(times, children["suspect"].sample["times"], request["limits"][name])
+    return not is_precise(times, children["suspect"].result.times, request.limits[name])
 
 
 def is_precise(times: list[float], suspect: list[float], limit: float) -> bool:

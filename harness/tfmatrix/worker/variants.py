@@ -10,33 +10,40 @@ from types import ModuleType
 from typing import Callable
 
 from . import identity, meters
-from .link import Link, Message
+from .link import Link
+from .protocol import Meter, Request, Result, Setting
 
 
-def run(link: Link, request: Message, variant: str) -> Message:
-    path = os.path.abspath(request["file"])
+def run(link: Link, setting: Setting, request: Request, variant: str, scratch: str) -> Result:
+    assert request.scenario
+    path = os.path.abspath(request.scenario.file)
     sys.path.insert(0, os.path.dirname(path))
-    os.chdir(tempfile.mkdtemp(dir=request["scratch"]))
-    synchronise = identity.gpu_barrier() if request["device"] == "gpu" else None
+    tempfile.tempdir = os.environ["TMPDIR"] = scratch
+    os.chdir(tempfile.mkdtemp())
+    synchronise = identity.gpu_barrier() if setting.card else None
     from . import compat, evidence, profiler
 
-    compat.require(*request["needs"])
+    compat.require(*request.scenario.needs)
     first_lap: list[float] = []
-    choices: dict[str, Callable[[Link, Message], meters.Meter]] = {
-        "time": meters.step_time,
-        "time-growth": meters.time_growth,
-        "memory-growth": meters.memory_growth,
-        "peak-memory": meters.peak_memory,
-        "symptom": lambda *_: meters.start_up(first_lap),
-        "evidence": evidence.meter,
-        "profile": profiler.meter,
+    steps = request.scenario.steps
+    choices: dict[Meter, Callable[[], meters.Laps]] = {
+        Meter.TIME: lambda: meters.step_time(link),
+        Meter.TIME_GROWTH: lambda: meters.time_growth(link, steps),
+        Meter.MEMORY_GROWTH: lambda: meters.memory_growth(link, steps),
+        Meter.PEAK_MEMORY: lambda: meters.peak_memory(link),
+        Meter.START_UP: lambda: meters.start_up(first_lap),
+        Meter.EVIDENCE: lambda: evidence.meter(link),
+        Meter.PROFILE: lambda: profiler.meter(link, request.profiled, steps),
     }
     function = getattr(_load(path), variant)
-    lap = meters.Lap(choices[request["meter"]](link, request), synchronise)
+    failure = identity.impostor(setting)
+    if failure:
+        return Result(failure=failure)
+    lap = meters.Lap(choices[request.meter](), synchronise)
     function(lap)
-    if request["meter"] != "symptom":
+    if request.meter is not Meter.START_UP:
         raise RuntimeError(f"{variant} returned after {lap.count} laps; it must loop until stopped")
-    return {"times": first_lap}
+    return Result(times=first_lap)
 
 
 def _load(path: str) -> ModuleType:

@@ -31,6 +31,8 @@ def _walk(
 ) -> Iterator[Path]:
     if folder.resolve() in above or not os.access(folder, os.R_OK | os.X_OK):
         return
+    if not any(folder.iterdir()):  # a script may expect to write into it
+        yield folder
     for path in sorted(folder.iterdir()):
         if path.name in SKIPPED or path in but or not os.access(path, os.R_OK):
             continue

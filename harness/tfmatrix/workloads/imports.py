@@ -26,7 +26,8 @@ USUAL = {
 }  # fmt: skip
 UNDER_TEST = {
     *catalogue.PACKAGES, "tf-nightly-gpu", "tensorflow-intel", "tensorflow-macos",
-    "tensorflow-metal", "tensorflow-cpu-aws",
+    "tensorflow-metal", "tensorflow-cpu-aws", "intel-tensorflow", "intel-tensorflow-avx512",
+    "tensorflow-rocm", "tensorflow-aarch64", "tensorflow-directml", "tensorflow-tpu",
 }  # fmt: skip
 KERAS = {"keras", "keras-nightly", "tf-keras"}
 

@@ -9,11 +9,16 @@ from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from tfmatrix.errors import UsageError
+from tfmatrix.model.description import Claimed, Symptom
+from tfmatrix.model.states import Device, MetricName
 from tfmatrix.releases import catalogue, spec
-from tfmatrix.store.records import Claimed, Metric, SideMetric, Symptom
 
 NEEDS = ("keras2", "tf2", "two-training-paths", "validation-freq")
 FEWEST_STEPS = 8
+BESIDE = {
+    MetricName.SYMPTOM: [MetricName.STARTUP_TIME, MetricName.TIME],
+    MetricName.TIME_GROWTH: [MetricName.MEMORY_GROWTH],
+}
 
 
 def _need(name: str) -> str:
@@ -22,40 +27,50 @@ def _need(name: str) -> str:
     return name
 
 
+class StrictClaimed(Claimed, extra="forbid", frozen=True):
+    """A stored claim may have fields from a later version. In a file, an unknown key is a slip."""
+
+
+class StrictSymptom(Symptom, extra="forbid", frozen=True):
+    pass
+
+
 class Metadata(BaseModel):
     model_config = ConfigDict(extra="forbid", alias_generator=lambda name: name.replace("_", "-"))
 
     title: str
     source: str = ""
     claim: str = ""
-    claimed: Claimed | None = None
+    claimed: StrictClaimed | None = None
     suspect: str = ""
     control: str = ""
     cause: str = ""
     advice: str = ""
-    metric: Metric = "time"
+    metric: MetricName = MetricName.TIME
     threshold: Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)] | None = None
     threshold_reason: str = ""
     steps: Annotated[int, Field(ge=FEWEST_STEPS, strict=True)] | None = None
-    also: dict[SideMetric, Annotated[float, Field(gt=0)]] = {}
+    also: dict[MetricName, Annotated[float, Field(gt=0)]] = {}
     needs: list[Annotated[str, AfterValidator(_need)]] = []
     device: Literal["any", "gpu"] = "any"
-    reported_on: Literal["cpu", "gpu"] = "cpu"
+    reported_on: Device = Device.CPU
     suite: Literal["founding", "wider"] = "founding"
-    symptoms: list[Symptom] = []
+    symptoms: list[StrictSymptom] = []
     workarounds: dict[str, str] = {}
     comparisons: dict[str, str] = {}
 
     @model_validator(mode="after")
     def _fits_its_metric(self) -> Self:
-        if self.metric == "symptom":
+        if self.metric is MetricName.STARTUP_TIME:
+            raise ValueError(f"metric: {self.metric} is only for `also`")
+        if self.metric is MetricName.SYMPTOM:
             if not self.symptoms:
                 raise ValueError("symptoms: the metric symptom needs at least one")
         elif self.threshold is None:
             raise ValueError(f"threshold: the metric {self.metric} needs a number")
-        elif self.metric != "memory-growth" and self.threshold <= 1:
+        elif self.metric is not MetricName.MEMORY_GROWTH and self.threshold <= 1:
             raise ValueError("threshold: should be a ratio above 1")
-        if self.metric in ("memory-growth", "time-growth") and self.steps is None:
+        if self.metric in (MetricName.MEMORY_GROWTH, MetricName.TIME_GROWTH) and self.steps is None:
             raise ValueError(f"steps: the metric {self.metric} needs {FEWEST_STEPS} or more")
         if self.claimed:
             for key, releases in (("on", self.claimed.on), ("not-on", self.claimed.not_on)):
@@ -63,8 +78,7 @@ class Metadata(BaseModel):
                     spec.select(releases or "latest", catalogue.known())
                 except UsageError as error:
                     raise ValueError(f"claimed.{key}: {error}") from None
-        beside = {"symptom": ["startup-time", "time"], "time-growth": ["memory-growth"]}
-        allowed = beside.get(self.metric, [])
+        allowed = BESIDE.get(self.metric, [])
         if len(self.also) > 1 or set(self.also) - set(allowed):
             raise ValueError(f"also: {self.metric} allows {' or '.join(allowed) or 'nothing'}")
         return self

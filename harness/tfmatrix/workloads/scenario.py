@@ -6,26 +6,17 @@ from pathlib import Path
 
 from tfmatrix import paths
 from tfmatrix.errors import UsageError
-from tfmatrix.files import digest
-from tfmatrix.store.records import Description
+from tfmatrix.model.description import Description
+from tfmatrix.model.digests import digest
+from tfmatrix.model.experiment import CONTROL, SUSPECT, Invocation
+from tfmatrix.worker.protocol import Request, Scenario
 from tfmatrix.workloads import imports, metadata
 from tfmatrix.workloads.metadata import Metadata
 from tfmatrix.workloads.source import Source, read
 from tfmatrix.workloads.workload import Workload
 
-TIMEOUT = 120.0  # seconds for a variant's set-up, or for any one turn
-PROSE = {
-    "title",
-    "source",
-    "claim",
-    "claimed",
-    "suspect",
-    "control",
-    "cause",
-    "advice",
-    "threshold_reason",
-    "suite",
-}
+# The keys that shape samples. Prose, titles and thresholds shape none.
+SHAPING = {"metric", "steps", "needs", "symptoms"}
 
 
 def packaged() -> dict[str, Path]:
@@ -57,26 +48,24 @@ def suite(name: str) -> list[Workload]:
 def load(path: Path) -> Workload:
     source = read(path)
     table = metadata.validate(table_of(source, path), path)
-    _check_functions(source, ["suspect", "control", *table.workarounds, *table.comparisons], path)
+    _check_functions(source, [SUSPECT, CONTROL, *table.workarounds, *table.comparisons], path)
     is_packaged = path.resolve().parent == paths.SCENARIOS
     # A file of the user's must not pass for the packaged scenario of the same name.
     name = id_of(path) if is_packaged or id_of(path) not in packaged() else path.name
     siblings = {} if is_packaged else imports.siblings(source.tree, path.parent)
     trees = [source.tree, *(module.tree for module in siblings.values())]
     declared = metadata.dependencies(metadata.script_block(source.text, path), path)
-    # Comments and prose cannot change a measurement, so editing them outdates no result.
-    content = digest(
-        [ast.unparse(tree) for tree in trees], table.model_dump(exclude=PROSE), declared
-    )
+    shaping = table.model_dump(include=SHAPING, exclude_defaults=True)
+    content = digest([ast.unparse(tree) for tree in trees], shaping, list(table.also), declared)
     folder = f"scenarios/{content}"
     files = {f"{folder}/{name}": module.text.encode() for name, module in siblings.items()}
     return Workload(
         description=Description(id=name, **table.model_dump(include=set(Description.model_fields))),
-        digest=content,
+        invocation=Invocation(name=name if is_packaged else path.name),
+        code=content,
         files=files | {f"{folder}/{path.name}": source.text.encode()},
-        request={"file": f"{folder}/{path.name}", "needs": table.needs, "steps": table.steps},
-        command=(name if is_packaged else path.name,),
-        timeout=TIMEOUT,
+        request=Request(0, Scenario(f"{folder}/{path.name}", table.needs, table.steps or 0)),
+        sources=() if is_packaged else (path, *(path.parent / name for name in siblings)),
         requirements=imports.requirements(trees, declared, path.parent),
         imports_keras="keras" in imports.names(trees),
         preload=not imports.sets_variables(trees),

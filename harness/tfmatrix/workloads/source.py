@@ -1,7 +1,6 @@
 """Reading a Python file as Python itself would, and a notebook as one script."""
 
 import ast
-import functools
 import re
 import shlex
 import tokenize
@@ -9,7 +8,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.console import say
+from tfmatrix.console import say_once
 from tfmatrix.errors import UsageError
 
 LARGEST = 50 * 10**6  # bytes; notebooks carry their plots
@@ -26,7 +25,6 @@ _PIP_TAKES_VALUE = (
     "--find-links",
 )
 _RUNS_ITS_BODY = ("time", "timeit", "capture", "prun")
-_say_once = functools.cache(say)  # a file is read first to tell a script from a scenario
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,7 @@ def _plain(cell: str, where: str, magics: list[str]) -> str:
         if found[1] == "writefile":
             return f"__import__('pathlib').Path({found[2].split()[-1]!r}).write_text({body!r})"
         if found[1] not in _RUNS_ITS_BODY:
-            _say_once(f"{where}: the %%{found[1]} cell is left out")
+            say_once(f"{where}: the %%{found[1]} cell is left out")
             magics += body.splitlines()
             return ""
         cell = "\n" + body
@@ -123,7 +121,7 @@ def _translate(target: str | None, command: str, where: str) -> str:
     if name == "%run":
         return f"globals().update(__import__('runpy').run_path({rest.strip()!r}, None, '__main__'))"
     if name.startswith("!") and not _PIP.search(command):
-        _say_once(f"{where}: the shell line `{command[:40]}` is left out")
+        say_once(f"{where}: the shell line `{command[:40]}` is left out")
     return f"{target} = []" if target else "pass"
 
 

@@ -1,0 +1,1 @@
+"""What samples say, and when there are enough. Pure, so stored cells can be judged again."""

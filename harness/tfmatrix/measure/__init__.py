@@ -1,1 +1,0 @@
-"""What to sample, when to stop, and what the samples say."""

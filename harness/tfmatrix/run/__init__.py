@@ -1,0 +1,1 @@
+"""From an experiment to its record: workers, parallel runs and Dask."""
