@@ -140,6 +140,16 @@ def test_an_error_replaces_no_good_record_and_is_tried_again(measured):
     assert len(list(measured.results.glob("matrix/*.json"))) == 1
 
 
+def test_a_report_shows_a_verdict_before_a_later_error_or_a_bare_cost(world):
+    world.cost = lambda run: 1 if run.minor == (2, 9) else 3
+    world.run("matrix", world.write("s.py"), "--tf=2.9,2.10")
+    world.run("matrix", "s.py", "--tf=2.10,2.11")
+    world.cost = lambda run: Result(timed_out=1)
+    world.run("matrix", "s.py", "--tf=2.11", "--timeout=1", status=1)
+    assert [cell["verdict"] for cell in world.json("report")] == [None, "affected", "unaffected"]
+    assert "the baseline is 2.10.1 for 2.11" in " ".join(world.run("report").split())
+
+
 def test_a_lone_script_has_a_cost_and_no_verdict(world):
     world.cost = lambda run: 2
     (cell,) = world.json("matrix", world.write("s.py"), "--tf=2.9")

@@ -63,6 +63,14 @@ def test_nothing_that_was_passed_is_published_and_the_command_still_works(world)
     assert "reusing 1 stored cell" in world.err
 
 
+def test_keys_in_the_script_and_its_settings_are_hidden_too(world):
+    world.write("config.json", '{"db": {"password": "Summer2024!", "layer": "dense"}}')
+    world.write("s.py", "%env WHATEVER=tigerlily77\nAPI_KEY = 'letmein99'")
+    world.cost = lambda run: Result(failure="KeyError: Summer2024! tigerlily77 letmein99 dense")
+    (cell,) = world.json("matrix", "s.py", "--tf=2.9", status=1)
+    assert cell["reason"] == "KeyError: <hidden> <hidden> <hidden> dense"
+
+
 def test_a_gap_that_was_not_filled_in_is_refused(world):
     world.run("matrix", world.write("s.py"), "--", "--key=<hidden-1a2b3c>", status=2)
     assert "<hidden-1a2b3c>" in world.err
@@ -122,6 +130,15 @@ def test_a_hidden_value_is_in_no_message(value):
     privacy.hide(value)
     for form in (value, repr(value)[1:-1], quote(value)):
         assert privacy.is_harmless(value) or form not in privacy.scrub(f"ValueError: bad {form}!")
+
+
+@pytest.mark.parametrize(
+    ("passed", "secret"),
+    [("p@ss1!", "p@ss1!"), ("postgres://bob:x7-Qa-9z!@db/x", "x7-Qa-9z!"), ("pw=Zq9", "Zq9")],
+)
+def test_a_short_secret_or_a_part_of_a_value(passed, secret):
+    privacy.hide(passed)
+    assert privacy.scrub(f"refused {secret} twice") == "refused <hidden> twice"
 
 
 def test_ordinary_messages_stay_whole():

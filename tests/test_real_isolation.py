@@ -15,7 +15,7 @@ from tfmatrix import paths
 
 TF = "--tf=1.15"
 VANDAL = """
-    import os, shutil, subprocess, sys, tempfile
+    import os, pathlib, shutil, subprocess, sys, tempfile
     here, data, name = sys.argv[1:4]
     for folder in (".", here, data, "..", "~", "~/.keras", "/tmp", "/var/tmp", "/dev/shm",
                    tempfile.gettempdir(), *sys.argv[4:]):
@@ -27,6 +27,9 @@ VANDAL = """
             assert "ruined" not in stream.read(), f"{path} carried over"
             stream.write("ruined")
     assert open("model.h5").read().endswith("ruined") and os.path.exists("images/rows.csv")
+    os.replace(tempfile.mkstemp()[1], "saved"), pathlib.Path("saved").rename("../saved")
+    for folder in sys.argv[4:5]:
+        os.rename(folder, folder + "-old")
     os.rename("empty", "moved"), shutil.rmtree("logs"), os.mkdir("logs"), os.chmod("logs", 0)
     try:
         mark = os.path.join(sys.prefix, name)

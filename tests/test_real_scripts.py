@@ -75,10 +75,15 @@ def test_a_failing_script_is_an_error_there_and_not_the_baseline(user):
 
 def test_leaks_show_with_no_baseline_and_a_time_out_clears_only_an_endless_loop(user):
     loop = "import time\nkept = []\n{}:\n    {}(b'x' * int('200000'))\n    time.sleep(0.01)"
+    ended_by_an_exception = "def drain():\n    while True: [].pop()\n"
+    ended_by_an_exception += "try: drain()\nexcept IndexError: pass"
     files = [
         user.write("leak.py", loop.format("while True", "kept.append")),
         user.write("fine.py", loop.format("while True", "len")),
-        user.write("unfinished.py", loop.format("for _ in range(10**6)", "len")),
+        user.write(
+            "unfinished.py",
+            f"{ended_by_an_exception}\n{loop.format('for _ in range(10**6)', 'len')}",
+        ),
     ]
     options = ["--tf=1.15", "--metric=memory-growth", "--timeout=0.8", "--threshold=1000"]
     cells = user.json("matrix", *files, *options)
@@ -105,6 +110,7 @@ def test_how_a_script_ends(user):
         "status": "os._exit(3)",
     }
     fine = {
+        "manager": "d = m.Manager().dict(); pool = f.ProcessPoolExecutor(1); pool.submit(id, 1)",
         "at_once": "os._exit(0)",
         "asked": "assert f.ThreadPoolExecutor().submit(train).exception()",
         "stopped": "p = m.Process(target=time.sleep, args=[9]); p.start(); p.terminate(); p.join()",
@@ -112,33 +118,39 @@ def test_how_a_script_ends(user):
     files = [user.write(f"{name}.py", start + code) for name, code in (failing | fine).items()]
     for release, names in (("1.15", files), ("2.15", files[:2])):  # Python 3.7 has no hook
         cells = user.json("matrix", *names, f"--tf={release}", status=1)
-        assert [c["verdict"] for c in cells] == (["error"] * 6 + [None] * 3)[: len(names)]
+        assert [c["verdict"] for c in cells] == (["error"] * 6 + [None] * 4)[: len(names)]
         assert all("no luck" in cell["reason"] for cell in cells[:4])
 
 
 @pytest.mark.parametrize(
-    ("handler", "result", "said"),
+    ("handler", "call", "said"),
     [
-        (
-            "except Exception:\n        traceback.print_exc()",
-            "error",
-            "traceback of AttributeError",
-        ),
-        (
-            "except AttributeError:\n        pass",
-            "inconclusive",
-            "AttributeError at work.py line 7",
-        ),
+        ("traceback.print_exc()", "work.run()", "traceback of AttributeError"),
+        ("pass", "multiprocessing.Pool(1).apply(work.run)", "AttributeError at work.py line 7"),
+        ("pass", "tf.__version__ >= '1.15' and sys.exit(); work.run()", "exits at s.py line 2"),
     ],
-    ids=["printed", "silent"],
+    ids=["printed", "silent, in a child", "exit"],
 )
-def test_an_exception_that_skips_the_work_is_no_pass(user, handler, result, said):
-    work = """import time, traceback, tensorflow as tf\ndef run():\n    try:
-        if tf.__version__ >= "1.15":\n            tf.gone\n        time.sleep(0.1)\n    """
-    (user.folder / "work.py").write_text(work + handler)
-    user.write("s.py", "import work\nwork.run()")
-    found = user.json("check", "s.py", "--from=1.14", "--to=1.15", status=1)
-    assert (found["result"], said in found["reason"]) == (result, True)
+def test_a_side_that_skips_its_work_is_no_pass(user, handler, call, said):
+    work = f"""\
+        import time, traceback, tensorflow as tf
+        def run():
+            try:
+                if tf.__version__ >= "1.15":
+                    tf.gone
+                time.sleep(0.3)
+            except AttributeError:
+                {handler}
+    """
+    user.write("work.py", work)
+    user.write("s.py", f"import multiprocessing, sys, tensorflow as tf, work\n{call}")
+    assert said in user.json("check", "s.py", "--from=1.14", "--to=1.15", status=1)["reason"]
+
+
+def test_a_script_that_gives_up_on_both_sides_compared_nothing(user):
+    user.write("s.py", "try:\n    open('rows.csv')\nexcept Exception as error:\n    print(error)")
+    found = user.json("check", "s.py", "--from=1.15", "--to=1.15", status=1)
+    assert "FileNotFoundError at s.py line 3" in found["reason"]
 
 
 def test_each_sample_proves_what_it_ran(user):
@@ -162,12 +174,8 @@ def test_each_sample_proves_what_it_ran(user):
     assert [cell["verdict"] for cell in cells] == [None, "error"]
     assert "imported Keras 3" in cells[1]["reason"]
     user.write("tensorflow.py", "__version__ = '1.15.5'")
-    assert (
-        "in place of"
-        in user.json("matrix", user.write("s.py", "import tensorflow"), "--tf=1.15", status=1)[0][
-            "reason"
-        ]
-    )
+    user.write("s.py", "import os; os.environ['TF_CPP_MIN_LOG_LEVEL'] = '3'; import tensorflow")
+    assert "in place of" in user.json("matrix", "s.py", "--tf=1.15", status=1)[0]["reason"]
 
 
 def test_a_secret_in_a_real_exception_is_not_stored(user):

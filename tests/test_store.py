@@ -77,7 +77,8 @@ def test_format_1_scripts_open_without_what_was_passed_to_them(world):
     cells = {c["tensorflow"]: c for c in world.json("report", "train.py")}
     assert [c["verdict"] for c in cells.values()] == [None, "affected", "error"]
     assert not any(cell["outdated"] for cell in cells.values())
-    assert "hunter2" not in world.published()
+    assert not [word for word in ("hunter2", "Traceback") if word in world.published()]
+    assert "Traceback" in next(world.cache.rglob("*.log")).read_text()
 
 
 def test_a_format_1_cell_is_reused_but_never_added_to(world):

@@ -109,18 +109,47 @@ def test_an_exception_that_one_side_alone_survived(handling, seconds, expected):
         (growing(lambda second: 9000 * (second > 7)), Verdict.UNAFFECTED),
         (growing(lambda second: 9000 * min(second, 4)), Verdict.UNAFFECTED),
         (growing(lambda second: 500 * (second // 1), 3), Verdict.INCONCLUSIVE),
+        (growing(lambda second: 20_000 * max(second - 7.5, 0)), Verdict.INCONCLUSIVE),
         (growing(0, 0.5), Verdict.INCONCLUSIVE),
         (growing(0, 0.1), Verdict.INCONCLUSIVE),
         (growing(0, 20, timed_out=20), Verdict.INCONCLUSIVE),
         (growing(0, 20, timed_out=20, endless=True), Verdict.UNAFFECTED),
         (growing(900, 20, timed_out=20), Verdict.AFFECTED),
     ],
-    ids=["much", "a little", "flat", "one jump", "filled cache", "a few lumps", "short",
+    ids=["much", "a little", "flat", "one jump", "filled cache", "a few lumps", "late", "short",
          "shorter", "unfinished", "endless", "unfinished leak"],
 )  # fmt: skip
 def test_a_scripts_growth_needs_no_baseline_and_no_control_hides_it(sample, expected):
     for control in (None, growing(0, 0.1), sample):
         assert verdict(sample, control, about=LEAK) is expected
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expected"),
+    [
+        ((Handling.PRINTED, "", 64), (Handling.PRINTED, "", 1), Verdict.ERROR),
+        (
+            (Handling.CAUGHT_BLINDLY, "x", 64),
+            (Handling.CAUGHT_BLINDLY, "x", 1),
+            Verdict.INCONCLUSIVE,
+        ),
+        (
+            (Handling.CAUGHT_BLINDLY, "x", 64),
+            (Handling.CAUGHT_BLINDLY, "x", 32),
+            Verdict.UNAFFECTED,
+        ),
+        ((Handling.LAST_ACT, "x"), (Handling.LAST_ACT, "x"), Verdict.INCONCLUSIVE),
+    ],
+)
+def test_an_exception_that_both_sides_survived(ours, theirs, expected):
+    sides = (Sample(times=[1], survived=[Survived("OSError", *how)]) for how in (ours, theirs))
+    assert verdict(*sides, pairs=9, about=SCRIPT, change=1.2) is expected
+
+
+def test_runs_that_could_not_be_read_do_not_count_toward_a_pass():
+    made = record("2.9.3", growing(0), growing(0), about=LEAK, change=1.2)
+    made.rounds += [{"suspect": growing(0, 0.1), "control": growing(0)}] * 6
+    assert verdicts.judge(made).verdict is Verdict.INCONCLUSIVE
 
 
 def test_a_leaking_control_clears_no_scenario():

@@ -43,10 +43,13 @@ def is_harmless(value: str) -> bool:
 
 def hide(value: str) -> None:
     """Have `scrub` remove this value, and any part of it, from now on."""
-    if not is_harmless(value):
-        _hidden.update(
-            (value, quote(value, errors="replace"), ascii(value)[1:-1], repr(value)[1:-1])
-        )
+    # Inside a setting, a list or an address, a part may be the secret.
+    inner = re.findall(r"[=:]([^=:&;,@/\s\"']{3,})", value) + re.findall(r"://[^:/]*:(.+)@", value)
+    for part in (value, *inner, *map(unquote, inner)):
+        if not is_harmless(part):
+            _hidden.update(
+                (part, quote(part, errors="replace"), ascii(part)[1:-1], repr(part)[1:-1])
+            )
 
 
 def shown_value(value: str) -> str:
@@ -96,7 +99,11 @@ def without_names(text: str) -> str:
 def scrub(text: str) -> str:
     """A message from a script or an installer, made safe to publish."""
     for value in sorted(_hidden, key=len, reverse=True):
-        whole = re.escape(value) if len(value) >= FRAGMENT else rf"\b{re.escape(value)}\b"
+        whole = (
+            re.escape(value)
+            if len(value) >= FRAGMENT
+            else rf"(?<![^\W_]){re.escape(value)}(?![^\W_])"
+        )
         text = re.sub(whole, HIDDEN, text)
     # A path that exists is private, but its words are not secrets.
     values = "\0".join(v for v in _hidden if not os.path.exists(unquote(v))).casefold()

@@ -133,7 +133,8 @@ class Comparer:
             bool(troubles.timed_out(record, CONTROL)),
             bool(troubles.timed_out(record, SUSPECT)),
         )
-        if alike and not any(cut_off):  # it runs, and any difference is noise
+        # The same environment on both sides: if it really runs, any difference is noise.
+        if alike and not any(cut_off) and not verdicts.doubt(record, judged.findings[0]):
             return Comparison(before, after, Direction.SAME, True, len(record.rounds))
         direction, found = verdicts.direction(record, judged)
         if found.metric.is_growth:  # a rate is as real for having been watched only so long
@@ -143,7 +144,7 @@ class Comparer:
             after,
             direction,
             not_worse=judged.verdict is Verdict.UNAFFECTED,
-            runs=len(record.rounds),
+            runs=found.runs or len(record.rounds),
             reason=judged.reason,
             estimate=found.shown,
             costs=(

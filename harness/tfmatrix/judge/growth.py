@@ -8,7 +8,7 @@ Readings = Sequence[tuple[float, int, int]]  # step or second, live bytes, resid
 ALLOCATOR_SLACK = 4e6  # bytes by which resident memory wanders while nothing leaks
 SCRIPT_SLACK = 64e3  # the same, for the lowest readings of a script
 UNSEEN = 32e3  # bytes that a script can take from pages which are resident already
-FEWEST_READINGS = 16
+FEWEST_READINGS = 24
 
 
 def of_steps(readings: Readings) -> float | None:
@@ -43,6 +43,9 @@ def of_script(readings: Readings) -> tuple[float, float, float] | None:
     most = steady + UNSEEN / seconds
     if max(rises) > SCRIPT_SLACK:  # one jump is no leak, but a leak may come in a few lumps
         most = max(most, (sum(lumps) - max(lumps)) / (each * (len(lumps) - 1)))
+    late, each = _rises(readings, [twentieths / 20 for twentieths in range(10, 20)])
+    # Nor may it have begun only near the end, after a long preparation.
+    most = max(most, (sum(late) - max(late) - SCRIPT_SLACK) / (each * (len(late) - 1)))
     return steady / 1000, max(least, 0) / 1000, most / 1000
 
 

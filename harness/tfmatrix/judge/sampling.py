@@ -66,7 +66,8 @@ def _settled(record: Record, cell: Judgement) -> bool:
     if not clear or verdicts.doubt(record, cell.findings[0]):
         return True
     better = two_sided and verdicts.direction(record, cell)[0] is Direction.BETTER
-    return better or done >= verdicts.fewest_to_pass(record)
+    enough = cell.findings[0].runs >= verdicts.fewest_to_pass(record)
+    return better or enough or done >= MOST_FOR_A_CELL
 
 
 def _is_open(record: Record, found: Finding, two_sided: bool) -> bool:

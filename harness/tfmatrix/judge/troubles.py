@@ -6,6 +6,7 @@ from tfmatrix.model.experiment import CONTROL, SUSPECT
 from tfmatrix.model.record import Record
 from tfmatrix.worker.protocol import Handling, Survived
 
+SELDOM = 4  # times less often
 HANG = 5  # a side hangs if the other needs less than a fifth of the time that it was given
 
 
@@ -70,21 +71,20 @@ def hangs(record: Record, variant: str) -> bool:
     )  # fmt: skip
 
 
+def survived(record: Record, variant: str) -> list[Survived]:
+    return [found for s in record.samples(variant) if not s.failure for found in s.survived]
+
+
 def survived_alone(record: Record, variant: str) -> list[Survived]:
-    """The exceptions that it met and the variant that it is compared with never did."""
+    """The exceptions that it met, and the variant that it is compared with met seldom or never."""
     other = CONTROL if variant == SUSPECT else SUSPECT
-    if not record.samples(other):
-        return []
     same_code = record.experiment.baseline is not None
 
     def kind(found: Survived) -> tuple[object, ...]:
         return found.exception, found.handling is Handling.PRINTED, same_code and found.place
 
-    theirs = {kind(found) for sample in record.samples(other) for found in sample.survived}
-    ours = (
-        found
-        for sample in record.samples(variant)
-        if not sample.failure
-        for found in sample.survived
-    )
-    return list(dict.fromkeys(found for found in ours if kind(found) not in theirs))
+    theirs = (found for sample in record.samples(other) for found in sample.survived)
+    most = {kind(found): found.times for found in sorted(theirs, key=lambda found: found.times)}
+    ours = survived(record, variant) if record.samples(other) else []
+    ours = [found for found in ours if same_code or found.handling is not Handling.EXITED]
+    return [found for found in ours if found.times >= SELDOM * most.get(kind(found), 0)]

@@ -30,6 +30,11 @@ class Finding:
         return Verdict.UNAFFECTED if below else Verdict.INCONCLUSIVE
 
     @property
+    def runs(self) -> int:
+        """On each side, that could be read."""
+        return self.estimate.pairs if self.estimate else 0
+
+    @property
     def shown(self) -> Estimate | None:
         """The estimate, unless it is a bound that says nothing, such as "at least 0.01x"."""
         is_bound = self.estimate and math.inf in self.estimate.blur
@@ -67,7 +72,7 @@ def judge(record: Record) -> Judgement:
         return Judgement(Verdict.AFFECTED, "", findings)
     if unsure := _why_not_clear(record, findings) or doubt(record, findings[0]):
         return Judgement(Verdict.INCONCLUSIVE, unsure, findings)
-    if len(record.rounds) < fewest_to_pass(record):
+    if findings[0].runs < fewest_to_pass(record):
         return Judgement(Verdict.INCONCLUSIVE, "too few runs to rule out a rare slow one", findings)
     seconds = troubles.timed_out(record, SUSPECT)
     watched = f"it never ends, and was watched for {seconds:g} s" if seconds else ""
@@ -189,10 +194,23 @@ def _cut_off(record: Record) -> str:
 def _skipped_work(record: Record, found: Finding) -> str | None:
     """Scripts catch a named exception to bridge versions. That is suspect only if it saved work."""
     cheaper = found.metric.is_ratio and found.estimate and found.estimate.value < -math.log(1.1)
-    for survived in troubles.survived_alone(record, SUSPECT):
-        if cheaper or survived.handling is Handling.CAUGHT_BLINDLY:
-            return (
-                f"it alone caught {survived.exception} at {survived.place}, so it may have "
-                "skipped its work; run it without that handler to see"
-            )
-    return None
+    suspicious = [
+        each
+        for each in troubles.survived_alone(record, SUSPECT)
+        if cheaper or each.handling is Handling.CAUGHT_BLINDLY
+    ]
+    # Whatever the other side did, a script that gave up has not shown what its work costs.
+    sides = (SUSPECT, CONTROL) if record.experiment.baseline else (SUSPECT,)
+    telling = [Handling.LAST_ACT, *([] if record.samples(CONTROL) else [Handling.PRINTED])]
+    suspicious += [
+        x for side in sides for x in troubles.survived(record, side) if x.handling in telling
+    ]
+    if not suspicious:
+        return None
+    if suspicious[0].handling is Handling.EXITED:
+        return f"it alone exits at {suspicious[0].place}, so it may have skipped its work"
+    where = f" at {suspicious[0].place}" if suspicious[0].place else ""
+    return (
+        f"it caught {suspicious[0].exception}{where}, so it may have skipped its work; "
+        "run it without that handler to see"
+    )

@@ -30,6 +30,9 @@ def said(found: Comparison, *, with_direction: bool = True) -> str:
         sides = zip(found.costs, found.cut_off, strict=True)
         amounts = ("at least " * cut + figures.amount(cost or 0, found.unit) for cost, cut in sides)
         parts.append(" to ".join(amounts))
+    least = found.metric.smallest if found.ratio and found.metric else 0
+    if least and any((cost or 0) < least for cost in found.costs):
+        parts.append(f"where less than {figures.amount(least, found.unit or '')} counts as that")
     told = "; ".join(filter(None, (", ".join(parts), found.reason)))
     return f"{found.before} to {found.after}" + (f": {told}" if told else "")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from tfmatrix.judge import verdicts
 from tfmatrix.judge.metrics import sampled_as
 from tfmatrix.model.description import Description
+from tfmatrix.model.experiment import CONTROL
 from tfmatrix.model.record import Record
 from tfmatrix.releases import locks
 from tfmatrix.store import private
@@ -16,22 +17,24 @@ def latest(records: Iterable[Record]) -> tuple[list[Record], list[str]]:
 
     The current ones are given today's words and thresholds, so that a row is judged as one.
     """
-    by_key: dict[str, Record] = {}
-    for record in sorted(records, key=lambda record: record.asked or record.created):
-        earlier = by_key.pop(record.key, None)
-        keeps = earlier and verdicts.is_error(record) and not verdicts.is_error(earlier)
-        by_key[record.key] = earlier if earlier and keeps else record
+    by_age = sorted(records, key=lambda record: record.asked or record.created)
     # Of a user's own file, today's form is the one that was run last.
-    run_last = {r.experiment.invocation: (r.experiment.code, r.workload) for r in by_key.values()}
+    run_last = {r.experiment.invocation: (r.experiment.code, r.workload) for r in by_age}
     packaged = {w.id: (w.code, w.description) for w in scenario.suite("all")}
 
     def today(record: Record) -> tuple[str, Description]:
         return packaged.get(record.workload.id) or run_last[record.experiment.invocation]
 
-    outdated = {key for key, record in by_key.items() if _is_outdated(record, *today(record))}
+    outdated = {record.key for record in by_age if _is_outdated(record, *today(record))}
+
+    def worth(record: Record) -> tuple[bool, bool, bool]:
+        """Of several for one cell the latest is shown, unless it is outdated or says less."""
+        compared = CONTROL in record.experiment.variants
+        return record.key not in outdated, not verdicts.is_error(record), compared
+
     shown = {
         (record.experiment.row, record.experiment.environment.version): record
-        for record in sorted(by_key.values(), key=lambda record: record.key not in outdated)
+        for record in sorted(by_age, key=worth)
     }
     names = dict.fromkeys([*packaged, *(invocation.name for invocation in run_last)])
     order = {name: place for place, name in enumerate(names)}

@@ -55,7 +55,7 @@ def legend(cells: Sequence[Cell]) -> str:
             any(cell.cut_off for cell in cells),
         "*: the control itself has regressed, so the ratio flatters the release.":
             any(cell.control_regressed for cell in cells),
-        "~: measured with a scenario or lock that has since changed.":
+        "~: measured with code, data or a lock that has since changed.":
             any(cell.outdated for cell in cells),
     }  # fmt: skip
     return " ".join([LEGEND, *(note for note, used in notes.items() if used)])

@@ -237,11 +237,16 @@ def _environment(target: Target, lock: Lock | None) -> Environment:
 
 
 def _sample_of(result: Result, record: Record) -> Sample:
-    sample = Sample.model_validate(vars(result) | {"seen": list(result.seen.values())})
+    sample = Sample.model_validate(
+        vars(result) | {"seen": list(result.seen.values()), "endless": bool(result.endless)}
+    )
     sample.times = [float(f"{seconds:.4g}") for seconds in sample.times]
     sample.seconds = sample.seconds and float(f"{sample.seconds:.3g}")
     if sample.failure:
         sample.declared = record.workload.declares(sample.failure)
         if missing := re.match(r"ModuleNotFoundError: No module named '(\w+)'", sample.failure):
-            sample.failure += f" (name the package of {missing[1]} with --with)"
+            sample.failure += (
+                f" (if {missing[1]} is from an index, name its package with --with; "
+                "if it is your own, put it beside the script)"
+            )
     return sample

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from tfmatrix.errors import UsageError
 from tfmatrix.model.record import Record
+from tfmatrix.store import private
 from tfmatrix.store.store import PACK, Entry, Store
 
 
@@ -31,6 +32,8 @@ def merge(
             raise UsageError(f"{source.folder} holds no results")
         offer(entries)
     new = [entry for key, entry in best.items() if had.get(key) != entry.text]
+    for entry in best.values():
+        private.keep_log(entry.record)  # of a migrated one
     if pack:
         into.pack(best.values(), (line for store in (into, *sources) for line in store.unreadable))
         for path in {entry.path for entry in own if entry.path.name != PACK}:

@@ -91,7 +91,7 @@ def from_format_1(old: Fields) -> Fields:
             {name: _sample(sample, workload, in_lockstep) for name, sample in taken.items()}
             for taken in rounds
         ],
-        **{key: privacy.scrub(old[key]) for key in ("error", "log") if old.get(key)},
+        **({"error": privacy.scrub(old["error"])} if old.get("error") else {}),
     }
 
 

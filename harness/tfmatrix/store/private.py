@@ -11,12 +11,13 @@ from pathlib import Path
 
 from tfmatrix import paths
 from tfmatrix.files import write_atomically
+from tfmatrix.model.digests import digest
 from tfmatrix.model.record import UNKNOWN_READS, Record
 from tfmatrix.worker.reads import ABSENT, FOLDER, LISTED, state_of
 
 
 def log_path(record: Record) -> Path:
-    return _folder("logs") / f"{record.key}.log"
+    return _folder("logs") / f"{digest(record.key)}.log"
 
 
 def keep_log(record: Record) -> None:

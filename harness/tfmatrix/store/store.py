@@ -126,9 +126,12 @@ def _entry(text: bytes, path: Path) -> Entry | None:
     if stored_format > FORMAT:
         raise UsageError(f"{path} has format {stored_format}; upgrade tfmatrix to read it")
     try:
-        if stored_format == 1:
-            text = _compact(migration.from_format_1(json.loads(text)))
-        return Entry(Record.model_validate_json(text), text.strip(), path)
+        if stored_format > 1:
+            return Entry(Record.model_validate_json(text), text.strip(), path)
+        fields = migration.from_format_1(json.loads(text))
+        record = Record.model_validate(fields)
+        fields.pop("log", None)  # format 2 keeps it outside the store
+        return Entry(record, _compact(fields), path)
     except (ValueError, LookupError, TypeError, AttributeError):
         say(f"a cell in {path} is damaged or from a later tfmatrix, and is not shown")
         return None

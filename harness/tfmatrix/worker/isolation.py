@@ -16,7 +16,8 @@ from . import overlay, snapshot
 from .protocol import Isolation, Request, Setting
 
 DOWNLOAD_CACHES = (
-    ".keras/datasets", ".keras/models", ".cache/huggingface", ".cache/kagglehub", ".cache/torch",
+    ".keras/datasets", ".keras/models", ".cache/kagglehub", ".cache/torch/hub",
+    ".cache/huggingface/hub", ".cache/huggingface/datasets/downloads",  # not what `map` computed
     "tensorflow_datasets", "scikit_learn_data", "tfhub_modules",
 )  # fmt: skip
 NOT_SEARCHED = ("/proc", "/sys", "/opt/env", "/opt/python", "/opt/cuda", "/ptx")
@@ -31,7 +32,7 @@ class SampleFiles:
         # A sample finds the copies where the originals are, if that is possible.
         self._moved = not all(map(self._can_stand_at, setting.copied))
         for cache in DOWNLOAD_CACHES:
-            link, kept = f"{folder}/home/{cache}", f"{self._downloads}/{os.path.basename(cache)}"
+            link, kept = f"{folder}/home/{cache}", f"{self._downloads}/{cache}"
             os.makedirs(kept)
             os.makedirs(os.path.dirname(link), exist_ok=True)
             os.symlink(kept, link)
@@ -75,6 +76,7 @@ class SampleFiles:
         places = [*self._copied, *(word for word in named if word.startswith("/"))]
         places += [user.pw_dir for user in pwd.getpwall() if user.pw_uid == os.geteuid()]
         overlay.enter(tempfile.mkdtemp(dir=scratch), places, binds)
+        overlay.allow_renames()
 
     def restore(self) -> bool:
         """Returns whether samples that ran side by side could have seen each other's writes."""

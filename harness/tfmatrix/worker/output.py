@@ -10,7 +10,8 @@ from .protocol import Handling, Result, Survived
 LOG_END = 8000  # bytes kept from each end
 LONGEST_LINE = 1 << 18  # a warning of TensorFlow's can hold a whole node's definition
 TRACEBACK = b"Traceback (most recent call last):"
-HARMLESS = b"Exception ignored"  # how Python introduces an exception in a destructor
+# How Python introduces an exception in a destructor or an exit handler.
+HARMLESS = re.compile(b"Exception ignored|Error in atexit")
 
 
 class Output:
@@ -19,6 +20,7 @@ class Output:
         self._patterns = {pattern: re.compile(pattern.encode()) for pattern in watch}
         self._head = self._tail = self._partial = self._previous = b""
         self._in_traceback = False
+        self._printed: dict[str, int] = {}
 
     def add(self, data: bytes) -> None:
         """Empty data marks the end."""
@@ -43,11 +45,12 @@ class Output:
             if text not in self._result.seen and pattern.search(line):
                 self._result.seen[text] = line.decode(errors="replace")
         if line.rstrip().endswith(TRACEBACK):
-            self._in_traceback = HARMLESS not in self._previous
+            self._in_traceback = not HARMLESS.search(self._previous)
         elif self._in_traceback and line[:1].strip():  # frames are indented; the exception is not
             self._in_traceback = False
             name = re.match(rb"(?:[\w<>]+\.)*([A-Za-z_]\w*)(:|\s*$)", line)
-            found = Survived(name.group(1).decode() if name else "exception", Handling.PRINTED)
-            if found not in self._result.survived:
-                self._result.survived.append(found)
+            kind = name.group(1).decode() if name else "exception"
+            times = self._printed[kind] = self._printed.get(kind, 0) + 1
+            if times & (times - 1) == 0:
+                self._result.survived.append(Survived(kind, Handling.PRINTED, "", times))
         self._previous = line

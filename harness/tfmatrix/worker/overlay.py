@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import errno
 import os
+import pathlib
 import re
+import shutil
 import struct
 import sys
 import tempfile
-from typing import Iterable, Mapping
+from typing import Any, Callable, Iterable, Mapping
 
 libc = ctypes.CDLL(None, use_errno=True)
 CLONE_NEWNS, CLONE_NEWIPC, CLONE_NEWUSER = 0x20000, 0x8000000, 0x10000000
@@ -47,6 +50,36 @@ def enter(layers: str, places: Iterable[str], binds: Mapping[str, str]) -> None:
         with contextlib.suppress(OSError):  # a later mount may have covered it
             _set_read_only(path, False)
     os.chdir(os.getcwd())  # or relative paths would lead past the overlays
+
+
+def allow_renames() -> None:
+    """The kernel renames nothing from one mount to another, nor an overlaid folder. Without our
+    mounts the script's rename would have worked, so it becomes a move."""
+
+    def lenient(rename: Callable[..., None]) -> Callable[..., None]:
+        def renaming(src: Any, dst: Any, **options: Any) -> None:
+            try:
+                rename(src, dst, **options)
+            except OSError as error:
+                if error.errno != errno.EXDEV or options:
+                    raise
+                if os.path.isdir(src) and not os.path.islink(src):
+                    with contextlib.suppress(FileNotFoundError):
+                        os.rmdir(dst)
+                    shutil.copytree(src, dst, symlinks=True)
+                    shutil.rmtree(src)
+                else:
+                    with contextlib.suppress(FileNotFoundError):
+                        os.unlink(dst)
+                    shutil.copy2(src, dst, follow_symlinks=False)
+                    os.unlink(src)
+
+        return renaming
+
+    for name in ("rename", "replace"):
+        setattr(os, name, lenient(getattr(os, name)))
+        if hasattr(pathlib, "_NormalAccessor"):  # up to Python 3.10 it keeps its own
+            setattr(pathlib._NormalAccessor, name, staticmethod(getattr(os, name)))
 
 
 def _unshare() -> None:

@@ -37,11 +37,13 @@ class Isolation(str, Enum):
 
 
 class Handling(str, Enum):
-    """What became of an exception that did not end the script."""
+    """What became of an exception that did not make the script fail."""
 
     PRINTED = "printed"  # its traceback is in the output
     CAUGHT_BLINDLY = "caught-blindly"  # by a handler that takes any exception
     CAUGHT = "caught"
+    EXITED = "exited"  # it was the script's own call of exit, with status 0
+    LAST_ACT = "last-act"  # caught blindly, and the script did nothing more
 
 
 class Message:
@@ -92,11 +94,12 @@ class Request(Message):
 
 @dataclass(frozen=True)
 class Survived(Message):
-    """An exception after which the script went on."""
+    """An exception that did not make the script fail."""
 
     exception: str  # the name of its type
     handling: Handling
     place: str = ""  # the handler's file and line
+    times: int = 1  # it is told again each time that its count has doubled
 
 
 @dataclass
@@ -113,7 +116,7 @@ class Result(Message):
     seconds: float | None = None  # the longest that it ran without a pause
     importing: float = 0  # seconds of that which went on importing TensorFlow and Keras
     timed_out: float | None = None
-    endless: bool = False  # the script has entered a loop that it has no way to leave
+    endless: bool | None = None  # whether the script is in a loop that it has no way to leave
     failure: str | None = None
     unavailable: str | None = None
     survived: list[Survived] = field(default_factory=list)

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import atexit
 import builtins
-import multiprocessing
 import os
 import signal
 import sys
 import tempfile
 import threading
 import time
+import traceback
 import types
 from typing import Callable, NoReturn
 
 from . import endings, identity, marks, memory, profiler
 from .importclock import ImportClock
 from .link import Link
-from .protocol import Meter, Request, Result, Script, Setting
+from .protocol import Handling, Meter, Request, Result, Script, Setting, Survived
 
 ENTERS = 100  # times that Enter is pressed for input(), before it finds the end of its input
 LONGEST_START = 120  # seconds, for all that comes before the script's first line
@@ -63,7 +64,7 @@ def run(
                 endings.finish(link, Result(failure=failure))
 
     imports = ImportClock.for_all_processes(scratch, imported)
-    marks.watch(link, imports.stopped)
+    last_act = marks.watch(link, imports.stopped)
     if request.meter in (Meter.PEAK_MEMORY, Meter.MEMORY_GROWTH):
         memory.return_large_blocks()
         memory.settle()
@@ -76,7 +77,7 @@ def run(
         signal.setitimer(signal.ITIMER_REAL, request.timeout * 0.8)
     began, worked = time.perf_counter(), time.thread_time()
 
-    def outcome() -> Result:
+    def outcome(survived: list[Survived]) -> Result:
         if setting.card and "tensorflow" in sys.modules:
             identity.gpu_barrier()()
         elapsed = time.perf_counter() - began - imports.seconds()
@@ -86,17 +87,19 @@ def run(
             times=[max(elapsed, computed)],
             peak=memory.peak(me) if request.meter is Meter.PEAK_MEMORY else None,
             stacks=profiler.stacks(profiling) if profiling else None,
+            survived=survived,
             failure=helpers.failure or identity.impostor(setting),
         )
 
     def exit_at_once(status: int) -> NoReturn:
         if status == 0 and os.getpid() == me:
-            endings.finish(link, outcome())
+            endings.finish(link, outcome(last_act() + _exit_in(traceback.extract_stack())))
         endings.leave(status)
 
     os._exit = exit_at_once
-    _run_to_the_end(code, path)
-    return outcome()
+    survived = _run(code, path) + last_act()
+    atexit._run_exitfuncs()  # this is what ends its pools, and waits for its child processes
+    return outcome(survived)
 
 
 def _move_in(script: Script, locate: Callable[[str], str]) -> str:
@@ -117,15 +120,25 @@ def _press_enter() -> None:
     os.dup2(reading, 0)
 
 
-def _run_to_the_end(code: types.CodeType, path: str) -> None:
+def _run(code: types.CodeType, path: str) -> list[Survived]:
+    """Until its threads have ended too. Returns where it called exit, if it did."""
     module = sys.modules["__main__"] = types.ModuleType("__main__")
     module.__file__ = path
+    exits = []
     try:
         exec(code, vars(module))
     except SystemExit as leaving:
         if leaving.code not in (None, 0):
             raise
-    threading._shutdown()  # type: ignore[attr-defined]  # what the interpreter does on its way out
-    for process in multiprocessing.active_children():
-        if not process.daemon:
-            process.join()
+        exits = _exit_in(traceback.extract_tb(leaving.__traceback__))
+    threading._shutdown()  # type: ignore[attr-defined]
+    return exits
+
+
+def _exit_in(stack: traceback.StackSummary) -> list[Survived]:
+    places = (
+        f"{os.path.basename(f.filename)} line {f.lineno}"
+        for f in stack
+        if endings.is_users(f.filename)
+    )
+    return [Survived("SystemExit", Handling.EXITED, place) for place in places][-1:]

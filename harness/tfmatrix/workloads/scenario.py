@@ -10,7 +10,7 @@ from tfmatrix.model.description import Description
 from tfmatrix.model.digests import digest
 from tfmatrix.model.experiment import CONTROL, SUSPECT, Invocation
 from tfmatrix.worker.protocol import Request, Scenario
-from tfmatrix.workloads import imports, metadata
+from tfmatrix.workloads import imports, metadata, secrets
 from tfmatrix.workloads.metadata import Metadata
 from tfmatrix.workloads.source import Source, read
 from tfmatrix.workloads.workload import Workload
@@ -54,6 +54,7 @@ def load(path: Path) -> Workload:
     name = id_of(path) if is_packaged or id_of(path) not in packaged() else path.name
     siblings = {} if is_packaged else imports.siblings(source.tree, path.parent)
     trees = [source.tree, *(module.tree for module in siblings.values())]
+    secrets.hide_values_set_by(trees)
     declared = metadata.dependencies(metadata.script_block(source.text, path), path)
     shaping = table.model_dump(include=SHAPING, exclude_defaults=True)
     content = digest([ast.unparse(tree) for tree in trees], shaping, list(table.also), declared)

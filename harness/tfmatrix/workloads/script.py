@@ -55,6 +55,7 @@ def load(path: Path, options: ScriptOptions) -> Workload:
     }
     homes = [_absolute(file).parent for file in chosen.values()]
     secrets.hide_values_in([*contents.files, *(above / ".env" for above in homes[0].parents)])
+    secrets.hide_values_set_by(contents.trees)
     private = [file for file in contents.files if secrets.is_private(file)]
     private = [file for file in private if str(file) not in (s.path for s in scripts.values())]
     words = ["--control", _shown(options.control, homes[0])] if options.control else []

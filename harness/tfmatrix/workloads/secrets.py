@@ -1,5 +1,6 @@
 """The files in which people keep their keys."""
 
+import ast
 import io
 import json
 import re
@@ -9,6 +10,8 @@ from pathlib import Path
 from tfmatrix import privacy
 
 _VARIABLES = re.compile(r"\.env([._-].*)?|.*\.env|\.envrc|\.flaskenv")
+_SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".properties")
+_NAMED_KEY = r"""(?i)(?:passw(?:or)?d|_pass|secret|token|[_-]key|apikey)["']?\s*[:=]\s*"""
 LARGEST = 10**6
 
 
@@ -18,13 +21,36 @@ def is_private(path: Path) -> bool:
 
 
 def hide_values_in(files: Iterable[Path]) -> None:
-    """Of those that set variables, so that no value is published through a script's exception."""
+    """So that none is published through a script's exception. Of a file of variables that is every
+    value. Other settings are too many words to hide, so there it is those named as keys."""
     for path in files:
-        if _VARIABLES.fullmatch(path.name) and path.is_file() and path.stat().st_size < LARGEST:
-            from dotenv.parser import parse_stream
-
+        is_variables = _VARIABLES.fullmatch(path.name)
+        if (
+            (is_variables or path.suffix in _SETTINGS)
+            and path.is_file()
+            and path.stat().st_size < LARGEST
+        ):
             data = path.read_bytes()
             text = data.decode(json.detect_encoding(data), errors="replace")
-            for found in parse_stream(io.StringIO(text)):
-                # A script with its own parser may accept a line that this one does not.
-                privacy.hide(found.original.string.strip() if found.error else found.value or "")
+            named = re.findall(_NAMED_KEY + r"""["']?([^\s"',]+)""", text)
+            for value in _variables_in(text) if is_variables else named:
+                privacy.hide(value)
+
+
+def hide_values_set_by(trees: Iterable[ast.AST]) -> None:
+    """The variables that a script sets, as with %env, and the keys that it spells out."""
+    for node in (node for tree in trees for node in ast.walk(tree)):
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant):
+            target, value = ast.unparse(node.targets[0]), str(node.value.value)
+            if variable := re.search(r"environ\['(\w+)'\]$", target):
+                privacy.shown_variable(variable[1], value)  # which hides it, unless it is harmless
+            elif re.search(_NAMED_KEY, f"{target.removesuffix(']')}="):
+                privacy.hide(value)
+
+
+def _variables_in(text: str) -> list[str]:
+    from dotenv.parser import parse_stream
+
+    # A script with its own parser may accept a line that this one does not.
+    lines = parse_stream(io.StringIO(text))
+    return [line.original.string.strip() if line.error else line.value or "" for line in lines]
