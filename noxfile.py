@@ -81,7 +81,7 @@ def docs(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """Run the tests; `-- -m gpu` runs those that need a GPU."""
+    """Run the tests; `-- -m slow` runs the longest, and `-- -m gpu` those that need a GPU."""
     install(session, "[test]")
     session.run("pytest", *session.posargs, env=BYTECODE)
 

@@ -13,7 +13,7 @@ from tfmatrix.model.states import Device
 from tfmatrix.releases import catalogue, spec
 from tfmatrix.releases.targets import Target
 from tfmatrix.run import matrix
-from tfmatrix.worker import nvml
+from tfmatrix.worker import identity, installed, nvml
 from tfmatrix.worker.protocol import Result
 from tfmatrix.workloads import scenario
 
@@ -100,6 +100,15 @@ def test_an_engine_that_does_not_answer_leaves_no_socket_open(tmp_path, monkeypa
     with pytest.raises(Failure, match="no Docker engine answers"):
         engine.connect()
     gc.collect()
+
+
+def test_a_package_that_overwrites_tensorflows_files_stops_the_worker(tmp_path, monkeypatch):
+    for package in ("tensorflow_cpu", "some_fork"):
+        (tmp_path / f"{package}-2.9.dist-info").mkdir()
+        (tmp_path / f"{package}-2.9.dist-info/RECORD").write_text("tensorflow/__init__.py,,1\n")
+    monkeypatch.setattr(installed.files, "__defaults__", (str(tmp_path),))
+    with pytest.raises(RuntimeError, match="some_fork and tensorflow_cpu overwrite each other"):
+        identity.load(None)
 
 
 def test_auto_fills_what_a_card_cannot_run_with_cpu_cells():

@@ -96,6 +96,7 @@ def test_the_host_is_stopped_during_a_sample(user, number):
     assert "reusing 1 stored cell" in user.err
 
 
+@pytest.mark.slow
 def test_an_install_that_is_killed_or_damaged_is_made_again(user):
     backend, lock = LocalBackend(), own_environment()
     backend.remove(lock)
@@ -141,6 +142,7 @@ def test_a_damaged_result_is_measured_again(user):
     assert "is damaged" in user.err
 
 
+@pytest.mark.slow
 def test_a_full_disk(user):
     user.results.mkdir()
     mount = ["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", user.results]
@@ -199,6 +201,7 @@ def test_two_runs_at_once_do_not_time_over_each_other(user):
     assert len(user.json("report")) == 2
 
 
+@pytest.mark.slow
 def test_the_engine_stops_in_the_middle_of_a_run(user, docker_api):
     """The engine itself goes on: the run reaches it through a relay, which is cut."""
     address = os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock")

@@ -30,6 +30,7 @@ def test_jobs_get_disjoint_cores_and_record_their_share(user):
     ] * 2
 
 
+@pytest.mark.slow
 def test_shards_merge_into_the_whole(user):
     for shard in "123":
         options = [f"--shard={shard}/3", f"--results={shard}", "--tf=1.14,1.15"]
@@ -38,6 +39,7 @@ def test_shards_merge_into_the_whole(user):
     assert [cell["tensorflow"] for cell in user.json("report")] == ["1.14.0", "1.15.5"]
 
 
+@pytest.mark.slow
 def test_a_lost_dask_workers_cell_runs_again(user):
     user.run("build", "--tf=1.15")
     found, log = user.folder.parent / "scheduler.json", user.folder.parent / "started"

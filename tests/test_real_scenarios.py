@@ -25,6 +25,7 @@ def test_the_matrix_and_its_reuse(user):
     assert "reusing 4 stored cells" in user.err
 
 
+@pytest.mark.slow
 def test_placement_is_seen_in_every_generation(user):
     train = """
         import numpy as np
@@ -98,6 +99,13 @@ def test_planted_leaks_are_found_and_planted_caches_are_not(user):
     cells = user.json("matrix", *files, "--tf=1.15")
     assert [c["verdict"] for c in cells] == ["affected", "affected", "unaffected", "unaffected"]
     assert cells[0]["difference"] == pytest.approx(0.25, abs=0.03)
+
+
+@pytest.mark.slow
+def test_growth_through_holes_in_the_heap_shows(user):
+    """2.9 keeps only 4 KB a call, which is under the threshold."""
+    (cell,) = user.json("matrix", "py-function-leak", "--tf=2.9")
+    assert (cell["verdict"], cell["difference"] > 50) == ("affected", True)
 
 
 def test_explain_points_to_the_iterator(user):

@@ -47,6 +47,7 @@ def test_an_untidy_script_from_windows(user):
     assert sorted(user.folder.iterdir()) == before
 
 
+@pytest.mark.slow
 def test_a_childs_import_of_tensorflow_is_not_the_scripts_time(user):
     script = """
         import multiprocessing, time
@@ -153,6 +154,7 @@ def test_a_script_that_gives_up_on_both_sides_compared_nothing(user):
     assert "FileNotFoundError at s.py line 3" in found["reason"]
 
 
+@pytest.mark.slow
 def test_each_sample_proves_what_it_ran(user):
     user.write(
         "s.py",
@@ -186,6 +188,7 @@ def test_a_secret_in_a_real_exception_is_not_stored(user):
     assert not [word for word in ("cobalt", "otter") if word in stored]
 
 
+@pytest.mark.slow
 def test_bisect_steps_around_a_release_and_blames_tensorflow(user):
     user.write("s.py", BY_VERSION.format(broken=["1.14.0"], slow=1000))
     command = ["bisect", "s.py", "--good=1.15.0", "--bad=1.13", "--timeout=0.5"]
@@ -261,6 +264,7 @@ def planted(user):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_a_planted_regression_in_a_package_is_blamed_on_it(user, planted):
     (change,) = user.json("bisect", planted, "--good=1.14", "--bad=1.15.0")["changes"]
     assert change["culprit"] == {"package": "tfmatrix-planted", "before": "1.1", "after": "1.2"}
@@ -269,6 +273,7 @@ def test_a_planted_regression_in_a_package_is_blamed_on_it(user, planted):
     assert "hunter2" not in stored + user.out + user.err
 
 
+@pytest.mark.slow
 def test_blame_works_between_two_requirements_files(user, planted):
     pins = "tensorflow==1.14.0\r\nprotobuf==3.8.0  # old\r\ntfmatrix-planted=={}\r\n"
     (user.folder / "old.txt").write_bytes(pins.format("1.1").encode("utf-16"))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tfmatrix.bisect import candidates
 from tfmatrix.judge.search import Search, Unrunnable
-from tfmatrix.model.states import Device, Direction
+from tfmatrix.model.states import Device, Direction, Question
 from tfmatrix.releases import catalogue, spec
 from tfmatrix.releases.targets import Target
 
@@ -107,6 +107,14 @@ def test_a_creeping_cost_gives_a_wide_answer():
     search.scan(range(8))
     ((before, after, _),) = found(search)
     assert after - before >= 3
+
+
+def test_a_scan_is_not_steady_if_more_runs_leave_it_unclear():
+    def compare(before, after, question, *, fresh):
+        return Direction.UNCLEAR if question is Question.STEADY else Direction.SAME
+
+    (search := Search(compare, lambda *_: [])).scan([0, 1])
+    assert (search.status, search.unclear) == ("undecided", [(0, 1)])
 
 
 def test_equal_ends_are_no_change():

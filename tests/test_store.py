@@ -16,8 +16,9 @@ from tfmatrix.report.cells import cells_of
 from tfmatrix.store.merge import merge
 from tfmatrix.store.store import PACK, Store
 
-# Real runs of the commit that defined format 1 wrote these. Never edit them.
+# Real runs of the commits that defined the formats wrote these. Never edit them.
 FORMAT_1 = Path(__file__).parent / "formats" / "1"
+FORMAT_2 = FORMAT_1.with_name("2")
 
 
 def store_of(folder, *records):
@@ -96,6 +97,20 @@ def test_a_format_1_cell_is_reused_but_never_added_to(world):
     assert (cell["key"], world.runs) == (old["key"], [])
     (cell,) = world.json(*command, f"--threshold={cell['ratio']}")
     assert (cell["key"] != old["key"], cell["ratio"]) == (True, pytest.approx(9))
+
+
+def test_format_2_opens_whole():
+    entries = list(Store(FORMAT_2).entries())
+    assert len(entries) == len(list(FORMAT_2.glob("*/*.json"))) > 0
+    for made, text, _ in entries:
+        assert holds(made.model_dump(mode="json"), json.loads(text))
+        assert made.experiment.key == made.key
+    assert {c.scenario: c.verdict for c in cells_of(entry.record for entry in entries)} == {
+        "graph-mode-threads": "affected",
+        "models-in-loop": "affected",
+        "recompile": "unaffected",
+        "train.py": "inconclusive",
+    }
 
 
 def test_the_reference_is_whole_and_current(world):

@@ -46,7 +46,7 @@ def hide(value: str) -> None:
     # Inside a setting, a list or an address, a part may be the secret.
     inner = re.findall(r"[=:]([^=:&;,@/\s\"']{3,})", value) + re.findall(r"://[^:/]*:(.+)@", value)
     for part in (value, *inner, *map(unquote, inner)):
-        if not is_harmless(part):
+        if not is_harmless(part) and len(part.strip()) > 1:  # a separator is in every message
             _hidden.update(
                 (part, quote(part, errors="replace"), ascii(part)[1:-1], repr(part)[1:-1])
             )

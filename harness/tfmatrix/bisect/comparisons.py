@@ -11,7 +11,7 @@ from tfmatrix.bisect import candidates
 from tfmatrix.console import say
 from tfmatrix.errors import Failure, UsageError
 from tfmatrix.judge import troubles, verdicts
-from tfmatrix.judge.metrics import Metric
+from tfmatrix.judge.metric import Metric
 from tfmatrix.judge.search import Unrunnable
 from tfmatrix.judge.statistics import Estimate
 from tfmatrix.model import figures

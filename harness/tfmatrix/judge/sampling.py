@@ -3,7 +3,8 @@
 import math
 
 from tfmatrix.judge import troubles, verdicts
-from tfmatrix.judge.metrics import DRIFT_RULED_OUT, StepTime, metrics_of, sampled_as
+from tfmatrix.judge.metric import DRIFT_RULED_OUT
+from tfmatrix.judge.metrics import StepTime, metrics_of, sampled_as
 from tfmatrix.judge.statistics import FEWEST_PAIRS, MOST_PAIRS, Estimate, narrowest
 from tfmatrix.judge.verdicts import Finding, Judgement
 from tfmatrix.judge.workarounds import judge_workaround

@@ -78,16 +78,15 @@ class Search(Generic[Item]):
     def _follow_creep(self, pairs: Sequence[tuple[Item, Item]]) -> list[int]:
         """A cost can rise or fall past the threshold in steps that each stay under it.
 
-        Returns the pairs that lie inside such a change.
+        Returns the pairs that this has answered for.
         """
         items = [pairs[0][0], *(after for _, after in pairs)]
         levels = list(itertools.accumulate((self.size(*pair) for pair in pairs), initial=0.0))
         covered: list[int] = []
         for start, end in legs(levels, self.limit * SUSPICIOUS) or [(0, len(pairs))]:
             step = self._try(items[start], items[end], Question.STEADY)
-            if end - start > 1 or step in CHANGES:
-                self._follow(items[start], items[end], step)
-                covered += range(start, end) if step in CHANGES else ()
+            self._follow(items[start], items[end], step)
+            covered += range(start, end) if step in CHANGES or (step and end - start == 1) else ()
         return covered
 
     def _follow(self, first: Item, last: Item, step: Direction | None) -> None:

@@ -1,6 +1,7 @@
 """What happened to a variant's samples besides their cost: symptoms, failures and time-outs."""
 
-from tfmatrix.judge.metrics import DRIFT, sampled_as
+from tfmatrix.judge.metric import DRIFT
+from tfmatrix.judge.metrics import sampled_as
 from tfmatrix.judge.statistics import FEWEST_PAIRS
 from tfmatrix.model.experiment import CONTROL, SUSPECT
 from tfmatrix.model.record import Record

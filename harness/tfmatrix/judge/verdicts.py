@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 from tfmatrix.judge import troubles
-from tfmatrix.judge.metrics import Metric, metrics_of
+from tfmatrix.judge.metric import Metric
+from tfmatrix.judge.metrics import metrics_of
 from tfmatrix.judge.statistics import FEWEST_PAIRS, Estimate
 from tfmatrix.model.experiment import CONTROL, SUSPECT
 from tfmatrix.model.record import Record

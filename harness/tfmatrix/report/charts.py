@@ -11,7 +11,7 @@ from tfmatrix.model import figures
 from tfmatrix.model.record import Record
 from tfmatrix.model.states import MetricName
 from tfmatrix.report import words
-from tfmatrix.report.cells import Cell
+from tfmatrix.report.fields import Cell
 
 LEFT, TOP, HEIGHT, COLUMN = 70, 12, 220, 32
 

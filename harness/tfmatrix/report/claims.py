@@ -7,7 +7,7 @@ from packaging.version import Version
 from tfmatrix.model.description import Claimed
 from tfmatrix.model.states import Device, Standing, Verdict
 from tfmatrix.releases import catalogue, spec
-from tfmatrix.report.cells import Cell
+from tfmatrix.report.fields import Cell
 
 LEEWAY = 2  # a claimed ratio stands if at least half of it is measured: machines differ
 

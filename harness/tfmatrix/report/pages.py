@@ -15,7 +15,8 @@ from tfmatrix.model.digests import digest
 from tfmatrix.model.record import Record
 from tfmatrix.model.states import Device, Verdict
 from tfmatrix.report import charts, claims, summary, tables, upgrades, words
-from tfmatrix.report.cells import CLEARLY, Cell, Figure
+from tfmatrix.report.cells import CLEARLY
+from tfmatrix.report.fields import Cell, Figure
 from tfmatrix.workloads import scenario
 
 if TYPE_CHECKING:

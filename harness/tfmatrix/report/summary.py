@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from tfmatrix.model import figures
 from tfmatrix.model.states import Answer, Device, MetricName, Verdict
 from tfmatrix.report import words
-from tfmatrix.report.cells import CLEARLY, Cell
+from tfmatrix.report.cells import CLEARLY
+from tfmatrix.report.fields import Cell
 
 
 def sentence(row: Sequence[Cell]) -> str:

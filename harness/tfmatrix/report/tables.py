@@ -15,7 +15,7 @@ from tfmatrix.model import figures
 from tfmatrix.model.experiment import SUSPECT, Place
 from tfmatrix.model.states import Verdict
 from tfmatrix.report import summary
-from tfmatrix.report.cells import Cell
+from tfmatrix.report.fields import Cell
 
 WIDTH = 80
 NAME_WIDTH = 24

@@ -12,7 +12,8 @@ from tfmatrix.model import figures
 from tfmatrix.model.experiment import SUSPECT
 from tfmatrix.model.states import MetricName, Shift, Verdict
 from tfmatrix.report import tables
-from tfmatrix.report.cells import CLEARLY, Cell
+from tfmatrix.report.cells import CLEARLY
+from tfmatrix.report.fields import Cell
 
 NOTE = (
     f"The releases were measured at different times, so only a change of over {CLEARLY:g}x "

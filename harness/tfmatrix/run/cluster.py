@@ -16,7 +16,7 @@ from tfmatrix.model.record import Record
 from tfmatrix.run import pool, remote
 from tfmatrix.run.jobs import Job
 from tfmatrix.run.results import Results
-from tfmatrix.run.runner import scrubbed
+from tfmatrix.run.samples import scrubbed
 from tfmatrix.workloads.workload import Workload
 
 LARGEST = 250 * 10**6  # bytes of a script's files and data, which travel through the scheduler

@@ -1,14 +1,12 @@
 """From a job to its record, on one machine or on some of its cores."""
 
 import random
-import re
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
-from tfmatrix import privacy
 from tfmatrix.backends import machine
 from tfmatrix.backends.backend import Backend
 from tfmatrix.errors import Failure
@@ -17,7 +15,7 @@ from tfmatrix.judge.metrics import sampled_as
 from tfmatrix.model.digests import digest
 from tfmatrix.model.experiment import CONTROL, Environment, Experiment, Variant
 from tfmatrix.model.machine import Card
-from tfmatrix.model.record import Record, Round, Sample
+from tfmatrix.model.record import Record, Round
 from tfmatrix.model.states import Device, Purpose
 from tfmatrix.releases import cuda, locks
 from tfmatrix.releases.locks import Lock
@@ -25,9 +23,10 @@ from tfmatrix.releases.resolve import lock_for
 from tfmatrix.releases.targets import Target
 from tfmatrix.run import jobs
 from tfmatrix.run.jobs import Job
+from tfmatrix.run.samples import sample_of, scrubbed
 from tfmatrix.run.workers import Workers
 from tfmatrix.store import private
-from tfmatrix.worker.protocol import Meter, Reply, Request, Result
+from tfmatrix.worker.protocol import Meter, Reply, Request
 from tfmatrix.workloads import secrets
 from tfmatrix.workloads.workload import Workload
 
@@ -181,7 +180,7 @@ class Runner:
         )
         reply = self.ask(job.workload, target, request)
         for runs, result in reply.results.items():
-            taken[here[runs]] = _sample_of(result, record)
+            taken[here[runs]] = sample_of(result, record)
             if result.log and (heading := f"--- {runs} on {target}\n") not in record.log:
                 record.log += f"{heading}{result.log}\n"
         return reply
@@ -189,23 +188,6 @@ class Runner:
 
 def is_finished(job: Job, record: Record) -> bool:
     return not _next_round(job, record) and not sampling.needs_evidence(record)
-
-
-def scrubbed(record: Record) -> Record:
-    """Symptoms have been matched by now, so no verdict rests on the text that this changes."""
-    record.error = record.error and privacy.scrub(record.error)
-    for sample in (sample for taken in record.rounds for sample in taken.values()):
-        sample.failure = sample.failure and privacy.scrub(sample.failure)
-        sample.unavailable = sample.unavailable and privacy.scrub(sample.unavailable)
-        sample.seen = list(map(privacy.scrub, sample.seen))
-        sample.survived = [
-            replace(s, exception=privacy.scrub(s.exception)) for s in sample.survived
-        ]
-    for found in record.evidence.values():
-        if isinstance(warnings := found.get("warnings"), list):
-            found["warnings"] = list(map(privacy.scrub, warnings))
-    record.log = privacy.without_credentials(record.log)
-    return record
 
 
 def _next_round(job: Job, record: Record) -> list[str]:
@@ -234,19 +216,3 @@ def _environment(target: Target, lock: Lock | None) -> Environment:
     return Environment(
         version=version, label=target.label, python=lock.python, lock=lock.digest, base=base
     )
-
-
-def _sample_of(result: Result, record: Record) -> Sample:
-    sample = Sample.model_validate(
-        vars(result) | {"seen": list(result.seen.values()), "endless": bool(result.endless)}
-    )
-    sample.times = [float(f"{seconds:.4g}") for seconds in sample.times]
-    sample.seconds = sample.seconds and float(f"{sample.seconds:.3g}")
-    if sample.failure:
-        sample.declared = record.workload.declares(sample.failure)
-        if missing := re.match(r"ModuleNotFoundError: No module named '(\w+)'", sample.failure):
-            sample.failure += (
-                f" (if {missing[1]} is from an index, name its package with --with; "
-                "if it is your own, put it beside the script)"
-            )
-    return sample

@@ -6,6 +6,7 @@ copy of them that samples use; `home/`; and `downloads/`, to which the caches in
 
 from __future__ import annotations
 
+import contextlib
 import os
 import pwd
 import sys
@@ -74,7 +75,8 @@ class SampleFiles:
         binds.update({self.locate(path): self._work + path for path in self._copied})
         named = (word.rpartition("=")[2] for word in (*request.arguments, *os.environ.values()))
         places = [*self._copied, *(word for word in named if word.startswith("/"))]
-        places += [user.pw_dir for user in pwd.getpwall() if user.pw_uid == os.geteuid()]
+        with contextlib.suppress(KeyError):
+            places.append(pwd.getpwuid(os.geteuid()).pw_dir)
         overlay.enter(tempfile.mkdtemp(dir=scratch), places, binds)
         overlay.allow_renames()
 
