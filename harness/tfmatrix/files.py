@@ -1,6 +1,7 @@
 """Writing files and building folders so that nobody ever sees half of one."""
 
 import hashlib
+import json
 import os
 import shutil
 import uuid
@@ -15,6 +16,12 @@ READY = ".ready"
 def file_digest(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def read_users_text(path: Path) -> str:
+    """As people save it: in UTF-8, with or without a BOM, or in PowerShell's UTF-16."""
+    data = path.read_bytes()
+    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

@@ -51,8 +51,7 @@ class Comparison:
 
     @property
     def interval(self) -> list[float | None] | None:
-        ends = (self.estimate.low, self.estimate.high) if self.estimate else ()
-        return [math.exp(end) if abs(end) < 700 else None for end in ends] or None
+        return list(self.estimate.as_ratios) if self.estimate else None
 
 
 class Comparer:

@@ -27,6 +27,12 @@ class Estimate:
     # How much of the interval, below and above the value, no number of pairs would remove.
     blur: tuple[float, float] = (0, 0)
 
+    @property
+    def as_ratios(self) -> tuple[float | None, float | None]:
+        """The ends of an interval of logarithms. None for one too far out for a float."""
+        low, high = (math.exp(end) if abs(end) < 700 else None for end in (self.low, self.high))
+        return low, high
+
     def above(self, threshold: float) -> bool:
         return self.pairs >= FEWEST_PAIRS and self.low > threshold
 

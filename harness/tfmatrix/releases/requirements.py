@@ -1,6 +1,5 @@
 """The user's own requirements file, as a target."""
 
-import json
 import re
 import tempfile
 import tomllib
@@ -8,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfmatrix.errors import Failure, UsageError
+from tfmatrix.files import read_users_text
 from tfmatrix.model.states import Origin
 from tfmatrix.releases import catalogue, spec
 from tfmatrix.releases.indexes import run_uv
@@ -59,8 +59,7 @@ def target_of(path: Path, shape: Target) -> Target:
 def _refuse_projects(path: Path, seen: set[Path]) -> None:
     """To learn what a project needs, uv would build it, and leave files in the user's folder."""
     seen.add(path.resolve())
-    data = path.read_bytes()
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = read_users_text(path)
     lines = _static_dependencies(path, text) if path.name in PROJECTS else text.splitlines()
     for line in (re.sub(r"(^|\s)#.*", "", line).strip() for line in lines):
         if included := re.match(r"(?:-[rc]|--requirement|--constraint)[ =]*(.+)", line):
@@ -88,7 +87,7 @@ def _compile(path: Path, python: str, arch: str) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "excluded.txt").write_text("\n".join(ELSEWHERE))
         if path.name in PROJECTS:  # only its list, so that uv never sees the project
-            listed = _static_dependencies(path, path.read_text("utf-8-sig"))
+            listed = _static_dependencies(path, read_users_text(path))
             (path := Path(folder) / "wanted.in").write_text("\n".join(listed))
         command = ["pip", "compile", str(path.absolute()), "--no-header", "--no-annotate"]
         command += ["--excludes=excluded.txt", *uv_platform(python, arch)]

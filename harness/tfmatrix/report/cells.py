@@ -90,10 +90,10 @@ def _figure(record: Record, found: Finding) -> dict[str, Any]:
 def _contrast(found: Estimate | None, metric: Metric | None) -> dict[str, Any]:
     if not found or not metric:
         return {}
-    shown, largest = (math.exp, 700) if metric.is_ratio else (float, math.inf)
-    ends = tuple(shown(end) if abs(end) < largest else None for end in (found.low, found.high))
-    key = "ratio" if metric.is_ratio else "difference"
-    return {key: shown(found.value), "interval": ends, "pairs": found.pairs}
+    if metric.is_ratio:
+        return {"ratio": math.exp(found.value), "interval": found.as_ratios, "pairs": found.pairs}
+    ends = tuple(end if math.isfinite(end) else None for end in (found.low, found.high))
+    return {"difference": found.value, "interval": ends, "pairs": found.pairs}
 
 
 def _add_other_variants(cell: Cell, record: Record, judged: Judgement) -> None:

@@ -2,12 +2,12 @@
 
 import ast
 import io
-import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from tfmatrix import privacy
+from tfmatrix.files import read_users_text
 
 _VARIABLES = re.compile(r"\.env([._-].*)?|.*\.env|\.envrc|\.flaskenv")
 _SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".properties")
@@ -30,8 +30,7 @@ def hide_values_in(files: Iterable[Path]) -> None:
             and path.is_file()
             and path.stat().st_size < LARGEST
         ):
-            data = path.read_bytes()
-            text = data.decode(json.detect_encoding(data), errors="replace")
+            text = read_users_text(path)
             named = re.findall(_NAMED_KEY + r"""["']?([^\s"',]+)""", text)
             for value in _variables_in(text) if is_variables else named:
                 privacy.hide(value)
